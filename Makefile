@@ -1,0 +1,103 @@
+# patchkern. `make deps demo` and `make deps test` start from a bare Debian or Ubuntu machine.
+# On a cluster, name the libraries yourself, as in
+#     make CC=mpicc MPI_LIBS= SCALAPACK_LIBS=-lscalapack HDF5_CFLAGS=-I... HDF5_LIBS='-L... -lhdf5'
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+VERSION := $(shell sed -n 's/.*define PK_VERSION "\(.*\)"/\1/p' include/patchkern.h)
+MAKEFLAGS += --no-print-directory
+ifeq ($(MAKELEVEL)$(filter -j%,$(MAKEFLAGS)),0)
+MAKEFLAGS += -j$(shell nproc 2>/dev/null || echo 1)
+endif
+
+.PHONY: all clean deps demo
+.DELETE_ON_ERROR:
+.SECONDARY:
+all: $(BUILD)/patchkern
+
+# ---- Libraries. They are looked up on first use, which comes after `deps` has installed them.
+
+first_found = $(firstword $(foreach name,$(1),$(shell pkg-config --exists $(name) 2>/dev/null && echo $(name))))
+ask = $(if $(call first_found,$(2)),$(shell pkg-config $(1) $(call first_found,$(2))),$(3))
+define library
+$(1)_CFLAGS ?= $$(eval $(1)_CFLAGS := $$(patsubst -I%,-isystem %,$$(call ask,--cflags,$(2),)))$$($(1)_CFLAGS)
+$(1)_LIBS ?= $$(eval $(1)_LIBS := $$(call ask,--libs,$(2),$(3)))$$($(1)_LIBS)
+endef
+$(eval $(call library,MPI,ompi-c mpi-c,-lmpi))
+$(eval $(call library,SCALAPACK,scalapack-openmpi scalapack,-lscalapack))
+$(eval $(call library,BLAS,openblas lapack,-llapack -lblas))
+$(eval $(call library,HDF5,hdf5-openmpi hdf5,-lhdf5))
+$(eval $(call library,ZLIB,zlib,-lz))
+$(eval $(call library,ZIP,libzip,-lzip))
+$(eval $(call library,INIH,inih,-linih))
+$(eval $(call library,CHECK,check,-lcheck))
+
+# Never -ffast-math: the kernels and the checks for NaN rely on IEEE arithmetic.
+LANGUAGE = -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -fopenmp-simd -fno-math-errno \
+    -fno-trapping-math
+WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
+    -Wno-missing-field-initializers -Wno-format-truncation -Wno-unknown-warning-option
+INCLUDES = -Iinclude -Isrc $(MPI_CFLAGS) $(HDF5_CFLAGS) $(ZLIB_CFLAGS) $(ZIP_CFLAGS) $(INIH_CFLAGS)
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(INCLUDES) -fPIC -fvisibility=hidden -ftree-vectorize \
+    -MMD -MP $(CPPFLAGS) $(CFLAGS)
+LIBS = $(SCALAPACK_LIBS) $(BLAS_LIBS) $(HDF5_LIBS) $(MPI_LIBS) $(ZIP_LIBS) $(ZLIB_LIBS) \
+    $(INIH_LIBS) -lrt -lm $(LDLIBS)
+SAY = $(if $(V),,@echo '  $(1) $@' &&)
+
+# With `deps` among the goals, nothing else starts before it is done.
+AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))
+
+deps:
+	@sh tests/tools/deps.sh $(filter-out deps,$(MAKECMDGOALS))
+
+# ---- The library and the program. Each folder of src/ includes only those before it.
+
+FOLDERS = base config input patch kernel dist feature solve model artifact command api program
+SOURCES := $(wildcard $(patsubst %,src/%/*.c,$(filter-out program,$(FOLDERS))))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+PROGRAM_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard src/program/*.c))
+
+$(BUILD)/%.o: %.c | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	$(call SAY,CC) $(COMPILE) -c $< -o $@
+
+# src/kernel/vector is built once for each instruction set and precision; see kernel/dispatch.c.
+SIMD := portable $(if $(filter x86_64%,$(shell $(CC) -dumpmachine 2>/dev/null || uname -m)),avx2 avx512)
+SIMD_FLAGS_avx2 = -mavx2 -mfma
+SIMD_FLAGS_avx512 = -mavx512f -mavx512dq -mfma -mprefer-vector-width=512
+VECTOR_SOURCES := $(wildcard src/kernel/vector/*.c)
+define variant
+OBJECTS += $(VECTOR_SOURCES:src/kernel/vector/%.c=$(BUILD)/vector/%_$(1)_$(2).o)
+$(BUILD)/vector/%_$(1)_$(2).o: src/kernel/vector/%.c | $(AFTER_DEPS)
+	@mkdir -p $$(@D)
+	$$(call SAY,CC) $$(COMPILE) $$(VECTOR_CFLAGS) -ffp-contract=fast $(SIMD_FLAGS_$(1)) \
+	    -DPK_VARIANT=$(1)_$(2) -DPK_SINGLE=$(if $(filter single,$(2)),1,0) -c $$< -o $$@
+endef
+VECTOR_CFLAGS ?= -O3
+$(foreach simd,$(SIMD),$(foreach real,double single,$(eval $(call variant,$(simd),$(real)))))
+
+$(BUILD)/libpatchkern.a: $(OBJECTS)
+	@rm -f $@
+	$(call SAY,AR) $(AR) rcs $@ $^
+
+$(BUILD)/patchkern: $(PROGRAM_OBJECTS) $(BUILD)/libpatchkern.a
+	$(call SAY,LD) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+-include $(OBJECTS:.o=.d) $(PROGRAM_OBJECTS:.o=.d)
+
+# ---- Running here: these let Open MPI start as root, and with more ranks than cores.
+
+export OMPI_ALLOW_RUN_AS_ROOT = 1
+export OMPI_ALLOW_RUN_AS_ROOT_CONFIRM = 1
+export OMPI_MCA_rmaps_base_oversubscribe = 1
+export PRTE_MCA_rmaps_default_mapping_policy = :oversubscribe
+MPIRUN ?= mpirun
+
+demo: $(BUILD)/patchkern
+	@rm -f $(BUILD)/demo.h5
+	$(MPIRUN) -n 2 $(BUILD)/patchkern run configs/demo.ini output.path=$(BUILD)/demo.h5
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(wildcard tests/*.mk jobs/*.mk)

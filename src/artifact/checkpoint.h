@@ -1,0 +1,35 @@
+/* A job's checkpoint: the state that the monitor keeps, and a ledger of what the unfinished
+ * artifact holds so far. It is an HDF5 file, replaced whole, and fits any number of ranks. */
+#ifndef PK_ARTIFACT_CHECKPOINT_H
+#define PK_ARTIFACT_CHECKPOINT_H
+
+#include "artifact/store.h"
+#include "dist/monitor.h"
+
+typedef struct pk_checkpoint {
+    const char *path, *temporary_path; /* these four are borrowed */
+    const char *job;
+    pk_store *artifact;
+    hid_t file;          /* the checkpoint being resumed, on every rank; else negative */
+    char *index;         /* its text: a line for each item and each output */
+    bool needs_artifact; /* the checkpoint on disk is useless without the unfinished artifact */
+} pk_checkpoint;
+
+typedef enum pk_checkpoint_finding {
+    PK_CHECKPOINT_ABSENT,
+    PK_CHECKPOINT_FOREIGN,
+    PK_CHECKPOINT_DAMAGED,
+    PK_CHECKPOINT_SOUND
+} pk_checkpoint_finding;
+
+/* Opens the checkpoint and checks every value in it, and in the unfinished artifact. Unless it is
+ * sound, it is closed again; `damage` then says why. */
+pk_checkpoint_finding pk_checkpoint_inspect(pk_world *world, pk_checkpoint *checkpoint,
+                                            const char *artifact_path, pk_error *damage);
+
+/* Once `artifact` is set: tells it what it holds, and returns the archive for the monitor. */
+pk_archive pk_checkpoint_attach(const pk_world *world, pk_checkpoint *checkpoint);
+
+void pk_checkpoint_close(pk_checkpoint *checkpoint);
+
+#endif

@@ -1,0 +1,325 @@
+#include "artifact/model_file.h"
+
+#include "artifact/fetch.h"
+#include "base/memory.h"
+#include "base/random.h"
+#include "dist/share.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* The attributes of /model, but for its checksum. */
+enum { HEIGHT, WIDTH, CHANNELS, OUTPUTS, RANK, LANDMARKS, FILTERS, INPUTS, INPUT_TYPE, SIZE_COUNT };
+static const char *const size_names[SIZE_COUNT] = {"height",       "width",       "channels",
+                                                   "outputs",      "rank",        "landmark_count",
+                                                   "filter_count", "input_count", "input_type"};
+
+typedef struct header {
+    int64_t sizes[SIZE_COUNT];
+    double origin, divisor;
+} header;
+
+static hid_t type_of_inputs(pk_dtype type)
+{
+    const hid_t types[] = {H5T_NATIVE_UINT8,  H5T_NATIVE_INT8,  H5T_NATIVE_UINT16, H5T_NATIVE_INT16,
+                           H5T_NATIVE_UINT32, H5T_NATIVE_INT32, H5T_NATIVE_UINT64, H5T_NATIVE_INT64,
+                           H5T_NATIVE_FLOAT,  H5T_NATIVE_DOUBLE};
+    return types[type];
+}
+
+/* Covers all that has no checksum of its own, apart from the inputs. */
+static pk_word seal(const header *head, const char *config_text, const pk_classes *classes)
+{
+    uint64_t hash =
+        pk_hash_text(pk_checksum(0, 2, (const double[]){head->origin, head->divisor}), config_text);
+    for (int i = 0; i < SIZE_COUNT; i++)
+        hash = pk_draw_bits(pk_mix(hash), head->sizes[i]);
+    for (int64_t i = 0; i < classes->count; i++)
+        hash = pk_hash_text(hash, pk_class_name(classes, i));
+    return pk_format_hex(hash);
+}
+
+static pk_word inputs_checksum(pk_world *world, const pk_dataset *train)
+{
+    pk_dataset unlabelled = *train;
+    unlabelled.labels = NULL;
+    unlabelled.targets = NULL;
+    return pk_format_hex(pk_world_total_bits(
+        world, pk_dataset_checksum(&unlabelled, pk_world_share(world, train->count))));
+}
+
+static void write_features(pk_world *world, pk_store *store, const pk_model *model, pk_error *error)
+{
+    const int64_t rank = model->map.size.rank, landmarks = model->map.size.landmark_count;
+    pk_store_doubles(world, store, "/model/landmarks",
+                     PK_EXTENTS(landmarks, model->design.kernel.length), model->map.landmarks,
+                     error);
+    pk_store_matrix(world, store, "/model/factor", PK_EXTENTS(rank, landmarks), model->map.factor,
+                    error);
+    if (model->outputs > 0)
+        pk_store_matrix(world, store, "/model/A",
+                        PK_EXTENTS(model->outputs, pk_window_count(&model->design.pooling), rank),
+                        model->weights, error);
+    if (model->filters)
+        pk_store_doubles(world, store, "/model/filters", PK_EXTENTS(model->filter_count, rank),
+                         model->filters, error);
+}
+
+static void write_inputs(pk_world *world, pk_store *store, const pk_model *model, pk_error *error)
+{
+    const pk_dataset *train = &model->train;
+    const pk_extents extents =
+        PK_EXTENTS(train->count, train->shape.height, train->shape.width, train->shape.channels);
+    pk_store_values(world, store, "/model/inputs", extents, type_of_inputs(train->type),
+                    train->values, error);
+    pk_store_text(store, "/model/inputs", "checksum", inputs_checksum(world, train).text, error);
+    if (model->outputs == 0)
+        return;
+    double *by_input = pk_doubles(train->count * model->outputs, error),
+           *alpha = pk_dmat_gather(world, model->weights, error);
+    if (alpha)
+        pk_transpose(train->count, model->outputs, alpha, by_input);
+    pk_store_doubles(world, store, "/model/alpha", PK_EXTENTS(train->count, model->outputs),
+                     by_input, error);
+    free(alpha);
+    free(by_input);
+}
+
+pk_status pk_model_write(pk_world *world, pk_store *store, const pk_model *model,
+                         const char *config_text, pk_error *error)
+{
+    const pk_design *design = &model->design;
+    const pk_shape shape = design->geometry.input;
+    const int64_t length = design->kernel.length,
+                  whitening =
+                      pk_whitening_size(&design->preprocess, design->preprocess.steps.count);
+    if (model->classes.count > 0)
+        pk_write_classes(world, store, "/model/classes", &model->classes, model->classes.count,
+                         NULL, error);
+    if (whitening > 0)
+        pk_store_doubles(world, store, "/model/whitening",
+                         PK_EXTENTS(whitening / length / (length + 1), length + 1, length),
+                         design->preprocess.whitening, error);
+    if (pk_model_has_features(model))
+        write_features(world, store, model, error);
+    else
+        write_inputs(world, store, model, error);
+
+    const header head = {{shape.height, shape.width, shape.channels, model->outputs,
+                          model->map.size.rank, model->map.size.landmark_count, model->filter_count,
+                          model->train.count, model->train.type},
+                         design->kernel.origin,
+                         model->train.divisor};
+    for (int i = 0; i < SIZE_COUNT; i++)
+        pk_store_integer(store, "/model", size_names[i], head.sizes[i], error);
+    pk_store_real(store, "/model", "origin", head.origin, error);
+    pk_store_real(store, "/model", "divisor", head.divisor, error);
+    pk_store_text(store, "/model", "checksum", seal(&head, config_text, &model->classes).text,
+                  error);
+    return pk_agree(world, error);
+}
+
+static hid_t open_artifact(const char *path, pk_error *error)
+{
+    if (access(path, R_OK) != 0) {
+        pk_fail(error, PK_ERR_INPUT, "cannot read the model %s: %s", path, strerror(errno));
+        return -1;
+    }
+    const hid_t file = pk_h5_open(path, PK_H5_READ);
+    int64_t version = 0;
+    if (!pk_h5_get(file, "/", "format_version", H5T_NATIVE_INT64, &version))
+        pk_fail(error, PK_ERR_INPUT,
+                "%s is not a patchkern artifact, or is truncated or damaged; give the file that "
+                "'patchkern run' wrote",
+                path);
+    else if (version > PK_FORMAT_VERSION)
+        pk_fail(error, PK_ERR_INPUT,
+                "%s has format_version %lld, newer than this program's %d; upgrade patchkern", path,
+                (long long)version, PK_FORMAT_VERSION);
+    else if (!pk_h5_exists(file, "/model"))
+        pk_fail(error, PK_ERR_INPUT, "%s holds no model; give the file that 'patchkern run' wrote",
+                path);
+    return file;
+}
+
+static pk_status blame_damage(const char *path, pk_error *error)
+{
+    if (error->status == PK_ERR_INPUT)
+        pk_error_locate(error, "%s is damaged; copy it again, or run its job again", path);
+    return error->status;
+}
+
+pk_status pk_model_read_config(pk_world *world, const char *path, pk_config *config, pk_word *job,
+                               pk_error *error)
+{
+    static const char *const of_that_job[] = {
+        "data.train",       "data.train_labels", "data.test",    "data.test_labels",
+        "data.n",           "data.n_test",       "data.shuffle", "output.path",
+        "output.overwrite", "run.memory",        "run.block",    "run.checkpoint_seconds"};
+    const hid_t file = open_artifact(path, error);
+    char *text = pk_h5_get_text(file, "/", "config"),
+         *stored_job = pk_h5_get_text(file, "/", "job");
+    if (pk_agree(world, error) == PK_OK) {
+        if (text && stored_job)
+            pk_config_parse(config, text, "its config", error);
+        else
+            pk_fail(error, PK_ERR_INPUT, "its config cannot be read");
+        snprintf(job->text, sizeof job->text, "%s", stored_job ? stored_job : "");
+        blame_damage(path, error);
+    }
+    for (size_t i = 0; i < PK_COUNT(of_that_job); i++)
+        pk_config_reset(config, of_that_job[i], error);
+    free(stored_job);
+    free(text);
+    if (file >= 0)
+        H5Fclose(file);
+    return pk_agree(world, error);
+}
+
+static bool read_classes(hid_t file, pk_classes *classes, pk_error *error)
+{
+    enum { DIGITS = 24, MOST_BYTES = 1 << 30 };
+    pk_extents extents;
+    if (!pk_h5_extents(file, "/model/classes", &extents))
+        return true; /* the seal says whether there should be some */
+    const hid_t set = H5Dopen2(file, "/model/classes", H5P_DEFAULT), stored = H5Dget_type(set);
+    classes->numeric = H5Tget_class(stored) != H5T_STRING;
+    classes->width = classes->numeric ? DIGITS : (int64_t)H5Tget_size(stored) + 1;
+    const hid_t type =
+        classes->numeric ? H5Tcopy(H5T_NATIVE_INT64) : pk_h5_string_type((size_t)classes->width);
+    const int64_t count = extents.at[0];
+    classes->names =
+        count < MOST_BYTES / classes->width ? pk_alloc(count, (size_t)classes->width, error) : NULL;
+    const bool read = classes->names && pk_h5_read(file, "/model/classes", type,
+                                                   (pk_range){0, count}, classes->names);
+    classes->count = read ? count : 0;
+    for (int64_t i = classes->count - 1; classes->numeric && i >= 0;
+         i--) { /* backwards, as names are wider */
+        long long value;
+        memcpy(&value, classes->names + i * (int64_t)sizeof value, sizeof value);
+        snprintf(classes->names + i * DIGITS, DIGITS, "%lld", value);
+    }
+    H5Tclose(type);
+    H5Tclose(stored);
+    H5Dclose(set);
+    return read;
+}
+
+static void read_header(hid_t file, header *head, pk_classes *classes, pk_error *error)
+{
+    bool read = read_classes(file, classes, error) &&
+                pk_h5_get(file, "/model", "origin", H5T_NATIVE_DOUBLE, &head->origin) &&
+                pk_h5_get(file, "/model", "divisor", H5T_NATIVE_DOUBLE, &head->divisor);
+    for (int i = 0; i < SIZE_COUNT; i++)
+        read = read && pk_h5_get(file, "/model", size_names[i], H5T_NATIVE_INT64, &head->sizes[i]);
+    char *text = pk_h5_get_text(file, "/", "config"),
+         *stored = pk_h5_get_text(file, "/model", "checksum");
+    if (!read || !text || !stored || strcmp(stored, seal(head, text, classes).text) != 0)
+        pk_fail(
+            error, PK_ERR_INPUT,
+            "its config, /model/classes or the attributes of /model do not match their checksum");
+    free(stored);
+    free(text);
+}
+
+static void read_features(pk_world *world, hid_t file, const header *head, int method,
+                          pk_model *model, pk_error *error)
+{
+    pk_featmap *map = &model->map;
+    const int64_t length = model->design.kernel.length, rank = map->size.rank = head->sizes[RANK];
+    map->size.landmark_count = head->sizes[LANDMARKS];
+    map->triangular = pk_featmap_is_triangular(method);
+    pk_featmap_reserve(world, length, map, error);
+    pk_fetch_doubles(world, file, "/model/landmarks", length * map->size.landmark_count,
+                     map->landmarks, error);
+    pk_fetch_matrix(world, file, "/model/factor", map->factor, error);
+    if (model->outputs > 0) {
+        model->weights = pk_dmat_create(world, rank * pk_window_count(&model->design.pooling),
+                                        model->outputs, error);
+        pk_fetch_matrix(world, file, "/model/A", model->weights, error);
+    }
+    model->filter_count = head->sizes[FILTERS];
+    if (model->filter_count > 0) {
+        model->filters = pk_doubles(rank * model->filter_count, error);
+        pk_fetch_doubles(world, file, "/model/filters", rank * model->filter_count, model->filters,
+                         error);
+    }
+}
+
+static void read_inputs(pk_world *world, hid_t file, pk_model *model, pk_error *error)
+{
+    pk_dataset *train = &model->train;
+    const int64_t count = train->count, outputs = model->outputs;
+    train->values = world->rank == 0 ? pk_alloc(pk_dataset_bytes(train), 1, error) : NULL;
+    if (train->values &&
+        !pk_h5_read(file, "/model/inputs", type_of_inputs(train->type),
+                    (pk_range){0, count * pk_shape_size(train->shape)}, train->values))
+        pk_fail(error, PK_ERR_INPUT, "/model/inputs cannot be read");
+    if (pk_dataset_share(world, train, error) != PK_OK)
+        return;
+    char *stored = pk_h5_get_text(file, "/model/inputs", "checksum");
+    if (strcmp(inputs_checksum(world, train).text, stored ? stored : "") != 0)
+        pk_fail(error, PK_ERR_INPUT, "/model/inputs does not match its checksum");
+    free(stored);
+    if (outputs == 0)
+        return;
+    double *by_input = pk_doubles(count * outputs, error),
+           *alpha = pk_doubles(count * outputs, error);
+    model->weights = pk_dmat_create(world, count, outputs, error);
+    if (pk_fetch_doubles(world, file, "/model/alpha", count * outputs, by_input, error) == PK_OK) {
+        pk_transpose(outputs, count, by_input, alpha);
+        pk_dmat_assign(model->weights, pk_dmat_whole(model->weights), alpha, count);
+    }
+    free(alpha);
+    free(by_input);
+}
+
+static void read_arrays(pk_world *world, hid_t file, const header *head, const pk_config *config,
+                        pk_model *model, pk_error *error)
+{
+    pk_preprocess *preprocess = &model->design.preprocess;
+    const int64_t whitening = pk_whitening_size(preprocess, preprocess->steps.count);
+    model->design.kernel.origin = head->origin;
+    model->outputs = head->sizes[OUTPUTS];
+    model->train = (pk_dataset){.count = head->sizes[INPUTS],
+                                .shape = model->design.geometry.input,
+                                .type = (pk_dtype)head->sizes[INPUT_TYPE],
+                                .divisor = head->divisor};
+    preprocess->whitening = pk_doubles(whitening, error);
+    if (whitening > 0)
+        pk_fetch_doubles(world, file, "/model/whitening", whitening, preprocess->whitening, error);
+    if (config->factor.method == PK_FACTOR_NONE)
+        read_inputs(world, file, model, error);
+    else
+        read_features(world, file, head, config->factor.method, model, error);
+}
+
+pk_status pk_model_read(pk_world *world, const char *path, const pk_config *config, double memory,
+                        pk_model *model, pk_error *error)
+{
+    *model = (pk_model){0};
+    header head = {0};
+    const hid_t file = open_artifact(path, error);
+    if (pk_ok(error)) {
+        read_header(file, &head, &model->classes, error);
+        blame_damage(path, error);
+    }
+    const double factor_bytes = 8 * (double)head.sizes[RANK] * (double)head.sizes[LANDMARKS];
+    if (factor_bytes > memory * world->size)
+        pk_fail(error, PK_ERR_MEMORY,
+                "the model in %s needs %s of memory; use at least %.0f ranks, or more run.memory",
+                path, pk_format_bytes(factor_bytes).text, ceil(factor_bytes / memory));
+    if (pk_ok(error))
+        pk_design_init(config,
+                       (pk_shape){head.sizes[HEIGHT], head.sizes[WIDTH], head.sizes[CHANNELS]},
+                       &model->design, error);
+    if (pk_agree(world, error) == PK_OK) {
+        read_arrays(world, file, &head, config, model, error);
+        pk_agree(world, error);
+        blame_damage(path, error);
+    }
+    if (file >= 0)
+        H5Fclose(file);
+    return error->status;
+}

@@ -1,0 +1,50 @@
+/* The parts of an artifact that describe a job and its outcome. Each call does nothing after a
+ * failure. */
+#ifndef PK_ARTIFACT_RESULTS_H
+#define PK_ARTIFACT_RESULTS_H
+
+#include "artifact/store.h"
+#include "base/text.h"
+#include "model/model.h"
+#include "solve/solver.h"
+
+/* Raise it, and teach pk_model_read the old layout, when a stored model changes. */
+enum { PK_FORMAT_VERSION = 1 };
+
+/* Raise it when a wrong result is corrected, so that no earlier artifact passes for this job's. */
+enum { PK_NUMERICS_REVISION = 1 };
+
+/* Checksums in hexadecimal; empty where there is nothing to sum. */
+typedef struct pk_identity {
+    pk_word job, train, test, model;
+} pk_identity;
+
+/* The attributes of the root. */
+void pk_write_header(const pk_world *world, pk_store *store, const char *command,
+                     const char *config_text, const pk_identity *identity, pk_error *error);
+
+/* The names of `count` classes, or of all if `indices` is NULL, as integers or as strings. */
+pk_status pk_write_classes(pk_world *world, pk_store *store, const char *path,
+                           const pk_classes *classes, int64_t count, const int32_t *indices,
+                           pk_error *error);
+
+/* labels, and if there are scores, those and the predictions, under `group`. */
+pk_status pk_write_split(pk_world *world, pk_store *store, const char *group, const pk_model *model,
+                         const pk_dataset *data, const double *scores, pk_error *error);
+
+/* The solver's tables, under /solve. */
+pk_status pk_write_solution(pk_world *world, pk_store *store, const pk_solution *solution,
+                            bool classifies, pk_error *error);
+
+void pk_write_metrics(pk_store *store, const pk_metrics *metrics, pk_error *error);
+
+/* Local. */
+void pk_read_metrics(const char *path, pk_metrics *metrics);
+
+/* Rank 0's time in each stage, from the world's monitor, and the fullest rank's memory. */
+void pk_write_timing(pk_world *world, pk_store *store, bool resumed, pk_error *error);
+
+/* "group/name", in a buffer that lasts for the expression. */
+pk_word pk_path_in(const char *group, const char *name);
+
+#endif

@@ -1,0 +1,257 @@
+#include "artifact/store.h"
+
+#include "base/memory.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "dist/monitor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+pk_status pk_fail_to_write(const char *path, int code, pk_error *error)
+{
+    return pk_fail(error, PK_ERR_RUNTIME,
+                   "cannot write %s: %s; free some space, or choose another output.path, and run "
+                   "the same command again",
+                   path, code ? strerror(code) : "HDF5 failed");
+}
+
+/* HDF5 leaves errno as the failing system call set it, among harmless ones. */
+static void check_hdf5(const pk_store *store, bool succeeded, pk_error *error)
+{
+    const bool telling = errno == ENOSPC || errno == EDQUOT || errno == EFBIG || errno == EIO ||
+                         errno == EACCES || errno == EROFS;
+    if (!succeeded)
+        pk_fail_to_write(store->path, telling ? errno : 0, error);
+}
+
+pk_store *pk_store_open(pk_world *world, const char *path, pk_h5_mode mode, pk_error *error)
+{
+    pk_store *store = pk_alloc(1, sizeof *store, error);
+    if (store) {
+        store->path = path;
+        store->file = store->descriptor = -1;
+    }
+    if (store && pk_ok(error) && world->rank == 0) {
+        store->file = pk_h5_open(path, mode);
+        check_hdf5(store, store->file >= 0, error);
+    }
+    if (pk_agree(world, error) == PK_OK && store) {
+        store->descriptor = open(path, O_WRONLY | O_CLOEXEC);
+        if (store->descriptor < 0)
+            pk_fail(error, PK_ERR_RUNTIME,
+                    "rank %d cannot open %s: %s; output.path must be on a file system that all "
+                    "nodes share",
+                    world->rank, path, strerror(errno));
+    }
+    pk_agree(world, error);
+    return store;
+}
+
+void pk_store_destroy(pk_store *store)
+{
+    if (!store)
+        return;
+    if (store->file >= 0)
+        H5Fclose(store->file);
+    if (store->descriptor >= 0)
+        close(store->descriptor);
+    free(store);
+}
+
+/* Returns the dataset's offset on every rank. */
+static int64_t lay_out(pk_world *world, pk_store *store, const char *path, pk_extents extents,
+                       hid_t type, pk_error *error)
+{
+    int64_t offset = 0;
+    if (pk_ok(error) && world->rank == 0) {
+        check_hdf5(store,
+                   pk_h5_lay_out(store->file, path, type, extents, &offset) &&
+                       H5Fflush(store->file, H5F_SCOPE_LOCAL) >= 0,
+                   error);
+        /* Not posix_fallocate: where the file system cannot reserve, that writes every block. */
+        const int64_t bytes = pk_extents_size(extents) * (int64_t)H5Tget_size(type);
+        if (pk_ok(error) && bytes > 0 && fallocate(store->descriptor, 0, offset, bytes) != 0 &&
+            errno != EOPNOTSUPP && errno != ENOSYS && errno != EINTR)
+            pk_fail_to_write(store->path, errno, error);
+    }
+    pk_agree(world, error);
+    pk_world_broadcast(world, &offset, sizeof offset);
+    return offset;
+}
+
+pk_output *pk_store_output(pk_world *world, pk_store *store, const char *path, pk_extents extents,
+                           pk_error *error)
+{
+    const int64_t offset = lay_out(world, store, path, extents, H5T_NATIVE_DOUBLE, error);
+    if (!pk_ok(error))
+        return NULL;
+    int index = 0;
+    while (index < store->output_count && strcmp(store->outputs[index].path, path) != 0)
+        index++;
+    if (index == PK_MAX_OUTPUTS) {
+        pk_fail(error, PK_ERR_RUNTIME, "internal error: no room for the dataset %s", path);
+        return NULL;
+    }
+    store->output_count += index == store->output_count;
+    pk_output *output = &store->outputs[index];
+    snprintf(output->path, sizeof output->path, "%s", path);
+    output->store = store;
+    output->offset = offset;
+    output->size = pk_extents_size(extents);
+    return output;
+}
+
+static void write_bytes(const pk_store *store, int64_t offset, const char *bytes, int64_t count,
+                        pk_error *error)
+{
+    while (pk_ok(error) && count > 0) {
+        const ssize_t written = pwrite(store->descriptor, bytes, (size_t)count, offset);
+        if (written > 0)
+            offset += written, bytes += written, count -= written;
+        else if (written == 0 || errno != EINTR)
+            pk_fail_to_write(store->path, written == 0 ? ENOSPC : errno, error);
+    }
+}
+
+pk_status pk_output_write(pk_output *output, pk_range run, const double *values, pk_error *error)
+{
+    if (!pk_ok(error))
+        return error->status;
+    write_bytes(output->store, output->offset + 8 * run.first, (const char *)values, 8 * run.count,
+                error);
+#ifdef SYNC_FILE_RANGE_WRITE
+    /* Let the disk start now, beside the computation, and not at the final sync. */
+    if (run.count >= 1 << 16)
+        sync_file_range(output->store->descriptor, output->offset + 8 * run.first, 8 * run.count,
+                        SYNC_FILE_RANGE_WRITE);
+#endif
+    output->written += run.count;
+    output->checksum += pk_checksum(run.first, run.count, values);
+    return error->status;
+}
+
+void pk_output_rewind(pk_output *output)
+{
+    if (output)
+        output->written = 0, output->checksum = 0;
+}
+
+pk_status pk_output_write_matrix(pk_world *world, pk_output *output, int64_t first,
+                                 const pk_dmat *matrix, pk_error *error)
+{
+    const int64_t rows = matrix->rows.count, columns = matrix->columns.count;
+    const pk_stage before = pk_enter(world, PK_STAGE_WRITE);
+    double *buffer = pk_alloc_aligned(PK_SWEEP_SIZE, sizeof *buffer, error);
+    for (int64_t round = 0;
+         pk_agree(world, error) == PK_OK && round < pk_sweep_rounds(world, rows, columns);
+         round++) {
+        const pk_box box = pk_sweep_box(world, rows, columns, round);
+        pk_dmat_get(world, matrix, box, buffer, error);
+        pk_output_write(
+            output, (pk_range){first + box.rows.first + box.columns.first * rows, pk_box_size(box)},
+            buffer, error);
+    }
+    free(buffer);
+    pk_enter(world, before);
+    return error->status;
+}
+
+pk_status pk_store_matrix(pk_world *world, pk_store *store, const char *path, pk_extents extents,
+                          const pk_dmat *matrix, pk_error *error)
+{
+    pk_output *output = pk_store_output(world, store, path, extents, error);
+    pk_output_rewind(output);
+    return output ? pk_output_write_matrix(world, output, 0, matrix, error) : error->status;
+}
+
+pk_status pk_store_doubles(pk_world *world, pk_store *store, const char *path, pk_extents extents,
+                           const double *values, pk_error *error)
+{
+    pk_output *output = pk_store_output(world, store, path, extents, error);
+    pk_output_rewind(output);
+    if (output && world->rank == 0)
+        pk_output_write(output, (pk_range){0, output->size}, values, error);
+    return pk_agree(world, error);
+}
+
+pk_status pk_store_values(pk_world *world, pk_store *store, const char *path, pk_extents extents,
+                          hid_t type, const void *values, pk_error *error)
+{
+    const int64_t offset = lay_out(world, store, path, extents, type, error);
+    if (world->rank == 0)
+        write_bytes(store, offset, values, pk_extents_size(extents) * (int64_t)H5Tget_size(type),
+                    error);
+    return pk_agree(world, error);
+}
+
+void pk_store_integer(pk_store *store, const char *object, const char *name, int64_t value,
+                      pk_error *error)
+{
+    if (pk_ok(error) && store->file >= 0)
+        check_hdf5(store, pk_h5_set(store->file, object, name, H5T_NATIVE_INT64, &value), error);
+}
+
+void pk_store_real(pk_store *store, const char *object, const char *name, double value,
+                   pk_error *error)
+{
+    if (pk_ok(error) && store->file >= 0)
+        check_hdf5(store, pk_h5_set(store->file, object, name, H5T_NATIVE_DOUBLE, &value), error);
+}
+
+void pk_store_flag(pk_store *store, const char *object, const char *name, bool value,
+                   pk_error *error)
+{
+    if (pk_ok(error) && store->file >= 0)
+        check_hdf5(store, pk_h5_set_flag(store->file, object, name, value), error);
+}
+
+void pk_store_text(pk_store *store, const char *object, const char *name, const char *value,
+                   pk_error *error)
+{
+    if (pk_ok(error) && store->file >= 0)
+        check_hdf5(store, pk_h5_set_text(store->file, object, name, value), error);
+}
+
+pk_status pk_store_sync(pk_world *world, pk_store *store, pk_error *error)
+{
+    if (pk_agree(world, error) != PK_OK)
+        return error->status;
+    for (int i = 0; i < store->output_count; i++) {
+        pk_output *output = &store->outputs[i];
+        output->written = (int64_t)pk_world_total_bits(world, (uint64_t)output->written);
+        output->checksum = pk_world_total_bits(world, output->checksum);
+        if (world->rank != 0)
+            pk_output_rewind(output);
+    }
+    if (store->file >= 0)
+        check_hdf5(store, H5Fflush(store->file, H5F_SCOPE_LOCAL) >= 0, error);
+    if (fsync(store->descriptor) != 0 && errno != EINVAL)
+        pk_fail_to_write(store->path, errno, error);
+    return pk_agree(world, error);
+}
+
+pk_status pk_store_close(pk_world *world, pk_store *store, pk_error *error)
+{
+    if (pk_store_sync(world, store, error) != PK_OK)
+        return error->status;
+    for (int i = 0; store->file >= 0 && i < store->output_count; i++) {
+        const pk_output *output = &store->outputs[i];
+        if (output->written != output->size)
+            pk_fail(error, PK_ERR_RUNTIME, "internal error: %s has %lld of its %lld values",
+                    output->path, (long long)output->written, (long long)output->size);
+        pk_store_text(store, output->path, "checksum", pk_format_hex(output->checksum).text, error);
+    }
+    if (store->file >= 0) {
+        check_hdf5(store, H5Fclose(store->file) >= 0, error);
+        store->file = -1;
+        if (fsync(store->descriptor) != 0 && errno != EINVAL)
+            pk_fail_to_write(store->path, errno, error);
+    }
+    if (close(store->descriptor) != 0)
+        pk_fail_to_write(store->path, errno, error);
+    store->descriptor = -1;
+    return pk_agree(world, error);
+}

@@ -1,0 +1,73 @@
+/* An HDF5 file that all ranks write.
+ *
+ * Rank 0 lays each dataset out and reserves its space; then every rank writes its own slabs at
+ * their offsets. That is what HDF5's independent MPI-IO mode does, but here a full disk is an errno
+ * on one rank, where MPI-IO can hang or report success. */
+#ifndef PK_ARTIFACT_STORE_H
+#define PK_ARTIFACT_STORE_H
+
+#include "artifact/h5.h"
+#include "dist/dmat.h"
+
+/* A dataset of doubles, and what this rank has written to it. */
+typedef struct pk_output {
+    const struct pk_store *store;
+    char path[48];
+    int64_t offset, size, written;
+    uint64_t checksum;
+} pk_output;
+
+enum { PK_MAX_OUTPUTS = 48 };
+
+typedef struct pk_store {
+    const char *path; /* borrowed */
+    hid_t file;       /* open on rank 0 only */
+    int descriptor;
+    int output_count;
+    pk_output outputs[PK_MAX_OUTPUTS];
+} pk_store;
+
+/* Every call below does nothing after a failure. Destroy the store in any case. */
+pk_store *pk_store_open(pk_world *world, const char *path, pk_h5_mode mode, pk_error *error);
+
+/* Stores each output's checksum as an attribute, syncs and closes. */
+pk_status pk_store_close(pk_world *world, pk_store *store, pk_error *error);
+void pk_store_destroy(pk_store *store);
+
+/* Lays a dataset out, or finds it again with what was written so far. NULL on failure. */
+pk_output *pk_store_output(pk_world *world, pk_store *store, const char *path, pk_extents extents,
+                           pk_error *error);
+
+/* Local. Each value must be written once, by one rank, unless the output is rewound. */
+pk_status pk_output_write(pk_output *output, pk_range run, const double *values, pk_error *error);
+void pk_output_rewind(pk_output *output);
+
+/* A matrix in column-major order, from value `first` of the dataset on. */
+pk_status pk_output_write_matrix(pk_world *world, pk_output *output, int64_t first,
+                                 const pk_dmat *matrix, pk_error *error);
+
+/* A whole dataset: from a matrix, from rank 0's doubles, or from rank 0's values of any type. */
+pk_status pk_store_matrix(pk_world *world, pk_store *store, const char *path, pk_extents extents,
+                          const pk_dmat *matrix, pk_error *error);
+pk_status pk_store_doubles(pk_world *world, pk_store *store, const char *path, pk_extents extents,
+                           const double *values, pk_error *error);
+pk_status pk_store_values(pk_world *world, pk_store *store, const char *path, pk_extents extents,
+                          hid_t type, const void *values, pk_error *error);
+
+/* Attributes. These are local, and act on rank 0 only. */
+void pk_store_integer(pk_store *store, const char *object, const char *name, int64_t value,
+                      pk_error *error);
+void pk_store_real(pk_store *store, const char *object, const char *name, double value,
+                   pk_error *error);
+void pk_store_flag(pk_store *store, const char *object, const char *name, bool value,
+                   pk_error *error);
+void pk_store_text(pk_store *store, const char *object, const char *name, const char *value,
+                   pk_error *error);
+
+/* Puts all that was written on disk, and gathers each output's count and checksum on rank 0. */
+pk_status pk_store_sync(pk_world *world, pk_store *store, pk_error *error);
+
+/* Records that `path` could not be written, for the reason in `code`, an errno or 0. */
+pk_status pk_fail_to_write(const char *path, int code, pk_error *error);
+
+#endif

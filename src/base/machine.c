@@ -1,0 +1,105 @@
+#include "base/machine.h"
+
+#include "base/numbers.h"
+#include "base/text.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+double pk_clock(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+/* The number after `label` on the first line that starts with it, or NaN, which fmin ignores. */
+static double number_in_file(const char *path, const char *label)
+{
+    FILE *file = fopen(path, "r");
+    if (!file)
+        return NAN;
+    double number = NAN;
+    char line[256], *end;
+    while (isnan(number) && fgets(line, sizeof line, file)) {
+        if (strncmp(line, label, strlen(label)) != 0)
+            continue;
+        const double parsed = (double)strtoull(line + strlen(label), &end, 10);
+        number = end == line + strlen(label) ? NAN : parsed;
+    }
+    fclose(file);
+    return number;
+}
+
+double pk_peak_memory(void)
+{
+    /* getrusage would include the peak of the program that forked this one. */
+    const double kibibytes = number_in_file("/proc/self/status", "VmHWM:");
+    struct rusage usage = {0};
+    if (isnan(kibibytes))
+        getrusage(RUSAGE_SELF, &usage);
+    return 1024 * fmax(kibibytes, (double)usage.ru_maxrss);
+}
+
+static double tightest_up_the_tree(const char *mount, const char *controller, char *group,
+                                   const char *file)
+{
+    double limit = INFINITY;
+    for (char *cut = group + strlen(group); cut; cut = strrchr(group, '/')) {
+        *cut = '\0';
+        char path[2 * PATH_MAX];
+        snprintf(path, sizeof path, "%s%s%s/%s", mount, controller, group, file);
+        limit = fmin(limit, number_in_file(path, ""));
+    }
+    return limit;
+}
+
+double pk_cgroup_limit(const char *membership, const char *mount)
+{
+    FILE *file = fopen(membership, "r");
+    if (!file)
+        return INFINITY;
+    double limit = INFINITY;
+    char line[PATH_MAX];
+    while (fgets(line, sizeof line, file)) {
+        char *group = pk_trim(line);
+        strsep(&group, ":");
+        const char *controllers = strsep(&group, ":");
+        if (group && !*controllers)
+            limit = fmin(limit, tightest_up_the_tree(mount, "", group, "memory.max"));
+        else if (group && strstr(controllers, "memory"))
+            limit =
+                fmin(limit, tightest_up_the_tree(mount, "/memory", group, "memory.limit_in_bytes"));
+    }
+    fclose(file);
+    return limit;
+}
+
+static double positive_variable(const char *name)
+{
+    const char *text = getenv(name);
+    double value;
+    return text && pk_parse_real(text, &value) && value > 0 ? value : NAN;
+}
+
+double pk_memory_allowance(int sharers)
+{
+    double node = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    node = fmin(node, 1024 * number_in_file("/proc/meminfo", "MemAvailable:"));
+    node = fmin(node, pk_cgroup_limit("/proc/self/cgroup", "/sys/fs/cgroup"));
+    node = fmin(node, PK_MIB * positive_variable("SLURM_MEM_PER_NODE"));
+    double cpus = positive_variable("SLURM_CPUS_ON_NODE");
+    if (isnan(cpus))
+        cpus = sharers * fmax(positive_variable("SLURM_CPUS_PER_TASK"), 1);
+    node = fmin(node, PK_MIB * positive_variable("SLURM_MEM_PER_CPU") * cpus);
+
+    struct rlimit space;
+    if (getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur != RLIM_INFINITY)
+        return fmin(node / sharers, (double)space.rlim_cur);
+    return node / sharers;
+}

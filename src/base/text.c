@@ -1,0 +1,161 @@
+#include "base/text.h"
+
+#include "base/memory.h"
+#include "base/numbers.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <locale.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void pk_text_append(pk_text *text, pk_error *error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const int64_t length = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+
+    const int64_t needed = text->length + length + 1;
+    text->data = pk_grow(text->data, &text->capacity, needed, 1, error);
+    if (length < 0 || text->capacity < needed)
+        return;
+    va_start(arguments, format);
+    vsnprintf(text->data + text->length, (size_t)length + 1, format, arguments);
+    va_end(arguments);
+    text->length += length;
+}
+
+char *pk_text_join(const char *head, const char *tail, pk_error *error)
+{
+    pk_text text = {0};
+    pk_text_append(&text, error, "%s%s", head, tail);
+    return text.data;
+}
+
+pk_word pk_format_bytes(double bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    size_t unit = 0;
+    for (; bytes >= 999.5 && unit + 1 < PK_COUNT(units); unit++)
+        bytes /= 1024;
+    pk_word word;
+    snprintf(word.text, sizeof word.text, "%.3g %s", bytes, units[unit]);
+    return word;
+}
+
+pk_word pk_format_seconds(double seconds)
+{
+    pk_word word;
+    if (seconds < 120)
+        snprintf(word.text, sizeof word.text, "%.*f s", seconds < 10, seconds);
+    else if (seconds < 7200)
+        snprintf(word.text, sizeof word.text, "%.0f min", seconds / 60);
+    else if (seconds < 172800)
+        snprintf(word.text, sizeof word.text, "%.1f h", seconds / 3600);
+    else
+        snprintf(word.text, sizeof word.text, "%.3g days", seconds / 86400);
+    return word;
+}
+
+/* A program that embeds the library may have set a locale with decimal commas. */
+static locale_t enter_plain_locale(void)
+{
+    const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    return plain ? uselocale(plain) : (locale_t)0;
+}
+
+static void leave_plain_locale(locale_t outer)
+{
+    if (outer)
+        freelocale(uselocale(outer));
+}
+
+pk_word pk_format_real(double value)
+{
+    const locale_t outer = enter_plain_locale();
+    pk_word word;
+    for (int digits = 15; digits <= 17; digits++) {
+        snprintf(word.text, sizeof word.text, "%.*g", digits, value);
+        if (strtod(word.text, NULL) == value)
+            break;
+    }
+    leave_plain_locale(outer);
+    return word;
+}
+
+pk_word pk_format_hex(uint64_t value)
+{
+    pk_word word;
+    snprintf(word.text, sizeof word.text, "%016" PRIx64, value);
+    return word;
+}
+
+bool pk_parse_real(const char *text, double *value)
+{
+    const locale_t outer = enter_plain_locale();
+    char *end;
+    *value = strtod(text, &end);
+    leave_plain_locale(outer);
+    return end != text && *end == '\0' && isfinite(*value) && !strpbrk(text, "xX");
+}
+
+bool pk_parse_integer(const char *text, int64_t *value)
+{
+    char *end;
+    errno = 0;
+    *value = strtoll(text, &end, 10);
+    if (end != text && *end == '\0')
+        return errno == 0;
+    double real;
+    if (!pk_parse_real(text, &real) || real != floor(real) || fabs(real) > 0x1p53)
+        return false;
+    *value = (int64_t)real;
+    return true;
+}
+
+char *pk_trim(char *text)
+{
+    static const char spaces[] = " \t\r\n\v\f";
+    text += strspn(text, spaces);
+    for (size_t end = strlen(text); end > 0 && strchr(spaces, text[end - 1]); end--)
+        text[end - 1] = '\0';
+    return text;
+}
+
+char *pk_next_item(char **rest)
+{
+    char *item = strsep(rest, ",");
+    return item ? pk_trim(item) : NULL;
+}
+
+static int lower(char letter)
+{
+    return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+}
+
+bool pk_same_name(const char *a, const char *b)
+{
+    while (*a && lower(*a) == lower(*b))
+        a++, b++;
+    return lower(*a) == lower(*b);
+}
+
+int pk_edit_distance(const char *a, const char *b)
+{
+    enum { LONGEST = 63 };
+    const int rows = (int)strnlen(a, LONGEST), columns = (int)strnlen(b, LONGEST);
+    int cost[LONGEST + 1] = {0};
+    for (int j = 0; j <= columns; j++)
+        cost[j] = j;
+    for (int i = 1; i <= rows; i++) {
+        int diagonal = cost[0]++;
+        for (int j = 1; j <= columns; j++) {
+            const int replace = diagonal + (lower(a[i - 1]) != lower(b[j - 1]));
+            diagonal = cost[j];
+            cost[j] = (int)pk_min(replace, pk_min(cost[j], cost[j - 1]) + 1);
+        }
+    }
+    return cost[columns];
+}

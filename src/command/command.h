@@ -1,0 +1,22 @@
+/* The commands. Each takes a resolved config and leaves a summary; only the console prints. */
+#ifndef PK_COMMAND_COMMAND_H
+#define PK_COMMAND_COMMAND_H
+
+#include "command/summary.h"
+#include "config/config.h"
+#include "dist/world.h"
+
+typedef struct pk_invocation {
+    const pk_config *config;
+    const char *model_path; /* predict and robustness */
+    pk_word model_job;
+    int64_t ranks; /* plan */
+} pk_invocation;
+
+/* The world must have a monitor. */
+typedef pk_status pk_command_function(pk_world *world, const pk_invocation *call,
+                                      pk_summary *summary, pk_error *error);
+
+pk_command_function pk_command_run, pk_command_plan, pk_command_predict;
+
+#endif

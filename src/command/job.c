@@ -1,0 +1,163 @@
+#include "command/job.h"
+
+#include "base/machine.h"
+#include "base/memory.h"
+#include "base/random.h"
+#include "dist/share.h"
+
+#include <sys/stat.h>
+
+double pk_memory_budget(pk_world *world, const pk_config *config, int sharers)
+{
+    return config->run.memory != PK_UNSET ? config->run.memory
+                                          : -pk_world_max(world, -pk_memory_allowance(sharers));
+}
+
+pk_status pk_load_data(pk_world *world, const pk_config *config, const pk_shape *expected,
+                       bool needs_labels, double memory, pk_dataset *data, pk_error *error)
+{
+    const pk_dataset_request request = {.config = &config->data,
+                                        .training = !expected,
+                                        .needs_labels = needs_labels,
+                                        .expected = expected,
+                                        .memory = memory,
+                                        .reporter = &world->reporter};
+    *data = (pk_dataset){0};
+    if (pk_ok(error) && world->rank == 0)
+        pk_dataset_read(&request, data, error);
+    return pk_dataset_share(world, data, error);
+}
+
+pk_status pk_load_test_data(pk_world *world, const pk_config *config, const pk_model *model,
+                            double memory, pk_dataset *test, pk_error *error)
+{
+    if (!config->data.test || pk_load_data(world, config, &model->design.geometry.input, false,
+                                           memory, test, error) != PK_OK)
+        return error->status;
+    if (test->targets && model->outputs > 0 && test->target_count != model->outputs)
+        pk_fail(error, PK_ERR_INPUT,
+                "data.test_labels has %lld target columns, but the training set has %lld; give the "
+                "same columns",
+                (long long)test->target_count, (long long)model->outputs);
+    int64_t unseen = 0;
+    for (int64_t i = 0; model->outputs > 0 && test->labels && i < test->classes.count; i++)
+        unseen += pk_classes_find(&model->classes, pk_class_name(&test->classes, i)) < 0;
+    if (unseen > 0)
+        pk_warn(&world->reporter,
+                "%lld of the %lld test classes do not occur in training; their inputs count as "
+                "wrong predictions",
+                (long long)unseen, (long long)test->classes.count);
+    return error->status;
+}
+
+/* `source` may be PATH or PATH:NAME. */
+static bool names_file(const char *source, const struct stat *file)
+{
+    char *path = source ? strdup(source) : NULL;
+    bool same = false;
+    for (char *end = path ? strchr(path, '\0') : NULL; end && !same; end = strrchr(path, ':')) {
+        struct stat named;
+        *end = '\0';
+        same =
+            stat(path, &named) == 0 && named.st_dev == file->st_dev && named.st_ino == file->st_ino;
+    }
+    free(path);
+    return same;
+}
+
+pk_status pk_job_claim(pk_world *world, const char *command, const pk_config *config,
+                       const char *model_path, pk_job *job, pk_error *error)
+{
+    const char *const inputs[] = {model_path, config->data.train, config->data.train_labels,
+                                  config->data.test, config->data.test_labels};
+    *job = (pk_job){.command = command,
+                    .config = config,
+                    .memory = pk_memory_budget(world, config, world->node_size)};
+    world->block = config->run.block;
+    struct stat output;
+    const bool exists = world->rank == 0 && stat(config->output.path, &output) == 0;
+    for (size_t i = 0; exists && i < PK_COUNT(inputs); i++)
+        if (names_file(inputs[i], &output))
+            pk_fail(error, PK_ERR_INPUT,
+                    "output.path %s is an input of this job, which it will not overwrite; choose "
+                    "another path",
+                    config->output.path);
+    job->config_text = pk_config_text(config, error);
+    job->destination =
+        pk_destination_claim(world, config->output.path, config->output.overwrite, error);
+    return error->status;
+}
+
+static pk_word data_checksum(pk_world *world, const pk_dataset *data)
+{
+    if (!data || data->count == 0)
+        return (pk_word){{0}};
+    return pk_format_hex(
+        pk_world_total_bits(world, pk_dataset_checksum(data, pk_world_share(world, data->count))));
+}
+
+pk_status pk_job_identify(pk_world *world, pk_job *job, const pk_dataset *train,
+                          const pk_dataset *test, pk_error *error)
+{
+    if (!pk_ok(error))
+        return error->status;
+    pk_identity *identity = &job->identity;
+    identity->train = data_checksum(world, train);
+    identity->test = data_checksum(world, test);
+    const char *const parts[] = {job->command, identity->train.text, identity->test.text,
+                                 identity->model.text};
+    uint64_t hash = pk_config_hash(job->config, PK_NUMERICS_REVISION, error);
+    for (size_t i = 0; i < PK_COUNT(parts); i++)
+        hash = pk_hash_text(hash, parts[i]);
+    identity->job = pk_format_hex(hash);
+
+    job->finished = pk_destination_is_finished(world, job->destination, identity->job.text, error);
+    if (job->finished && world->rank == 0)
+        pk_read_metrics(job->config->output.path, &job->metrics);
+    if (job->finished)
+        pk_note(&world->reporter, "%s already holds this job's results; nothing to do",
+                job->config->output.path);
+    return error->status;
+}
+
+pk_status pk_job_start(pk_world *world, pk_job *job, double bytes, pk_error *error)
+{
+    if (!pk_ok(error))
+        return error->status;
+    const double room = pk_destination_room(world, job->destination);
+    if (bytes > room)
+        return pk_fail(
+            error, PK_ERR_MEMORY,
+            "the artifact needs up to %s, but the disk of output.path has %s free; shorten "
+            "output.save (Z is the largest), lower data.n or data.n_test, or write elsewhere",
+            pk_format_bytes(bytes).text, pk_format_bytes(room).text);
+    pk_destination_start(world, job->destination, job->identity.job.text, error);
+    job->store = job->destination->store;
+    world->monitor->interval = job->config->run.checkpoint_seconds;
+    pk_keep(world, "job.metrics", &job->metrics, sizeof job->metrics, error);
+    pk_keep(world, "job.seconds", world->monitor->seconds, sizeof world->monitor->seconds, error);
+    return error->status;
+}
+
+pk_status pk_job_finish(pk_world *world, pk_job *job, pk_summary *summary, pk_error *error)
+{
+    if (pk_ok(error) && !job->finished) {
+        pk_enter(world, PK_STAGE_WRITE);
+        pk_store_sync(world, job->store, error); /* before the clock is read */
+        pk_write_header(world, job->store, job->command, job->config_text, &job->identity, error);
+        pk_write_metrics(job->store, &job->metrics, error);
+        pk_write_timing(world, job->store, job->destination->resumed, error);
+        pk_destination_finish(world, job->destination, error);
+    }
+    pk_summary_add_metrics(summary, &job->metrics);
+    summary->artifact = job->config->output.path;
+    return error->status;
+}
+
+void pk_job_release(const pk_world *world, pk_job *job)
+{
+    pk_forget(world, "");
+    world->monitor->archive = (pk_archive){0};
+    pk_destination_destroy(job->destination);
+    free(job->config_text);
+}

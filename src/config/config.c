@@ -1,0 +1,75 @@
+/* Setting keys by name. */
+#include "base/memory.h"
+#include "config/keys.h"
+
+#include <string.h>
+
+pk_status pk_config_init(pk_config *config, pk_error *error)
+{
+    *config = (pk_config){0};
+    const pk_key *key;
+    for (size_t i = 0; (key = pk_key_at(i)); i++)
+        pk_value_parse(key, config, key->initial, error);
+    return error->status;
+}
+
+void pk_config_release(pk_config *config)
+{
+    const pk_key *key;
+    pk_error unused = {0};
+    for (size_t i = 0; (key = pk_key_at(i)); i++)
+        pk_value_parse(key, config, NULL, &unused);
+}
+
+pk_status pk_config_set(pk_config *config, const char *name, const char *value, pk_source source,
+                        pk_error *error)
+{
+    const pk_key *key = pk_key_require(name, error);
+    if (!key)
+        return error->status;
+    config->source[pk_key_index(key)] = source;
+    return pk_value_parse(key, config, value, error);
+}
+
+pk_status pk_config_override(pk_config *config, pk_command command, const char *word,
+                             pk_error *error)
+{
+    char *copy = pk_strdup(word, error), *value = copy;
+    if (!copy)
+        return error->status;
+    const char *name = pk_trim(strsep(&value, "="));
+    const pk_key *key = value ? pk_key_require(name, error) : NULL;
+    const bool has_model = command & (PK_PREDICT | PK_ROBUSTNESS);
+    if (!value)
+        pk_fail(error, PK_ERR_INPUT, "'%s' is not of the form section.key=value", word);
+    else if (key && has_model && !(key->commands & command))
+        pk_fail(error, PK_ERR_INPUT,
+                "%s is fixed by the stored model; train another with 'patchkern run'", key->name);
+    else if (key)
+        pk_config_set(config, name, pk_trim(value), PK_FROM_COMMAND_LINE, error);
+    free(copy);
+    return error->status;
+}
+
+void pk_config_reset(pk_config *config, const char *name, pk_error *error)
+{
+    pk_config_set(config, name, pk_key_find(name)->initial, PK_FROM_DEFAULT, error);
+}
+
+pk_source pk_config_source(const pk_config *config, const char *name)
+{
+    return config->source[pk_key_index(pk_key_find(name))];
+}
+
+const char *pk_config_choice_name(const char *name, int choice)
+{
+    return pk_key_find(name)->choices[choice];
+}
+
+bool pk_choices_has(const pk_choices *choices, int choice)
+{
+    for (int i = 0; i < choices->count; i++)
+        if (choices->at[i] == choice)
+            return true;
+    return false;
+}

@@ -1,0 +1,160 @@
+/* A job's settings. One key table (keys.c) feeds parsing, defaults, help and the reference page. */
+#ifndef PK_CONFIG_CONFIG_H
+#define PK_CONFIG_CONFIG_H
+
+#include "base/report.h"
+#include "base/text.h"
+
+/* Each enum follows the order of its names in the key table. */
+enum { PK_LAYOUT_HWC, PK_LAYOUT_CHW };
+enum { PK_TASK_CLASSIFY, PK_TASK_REGRESS };
+enum { PK_HEADER_AUTO, PK_HEADER_YES, PK_HEADER_NO };
+enum { PK_DECIMAL_AUTO, PK_DECIMAL_POINT, PK_DECIMAL_COMMA };
+enum { PK_BOUNDARY_CYCLIC, PK_BOUNDARY_VALID, PK_BOUNDARY_ZERO };
+enum { PK_STEP_CENTER, PK_STEP_CONTRAST, PK_STEP_WHITEN, PK_STEP_UNIT };
+enum { PK_KERNEL_NTK, PK_KERNEL_GAUSSIAN, PK_KERNEL_INVERSE_POLYNOMIAL, PK_KERNEL_COUNT };
+enum { PK_PRECISION_DOUBLE, PK_PRECISION_SINGLE };
+enum { PK_FACTOR_CHOLESKY, PK_FACTOR_EIGEN, PK_FACTOR_NYSTROM, PK_FACTOR_NONE };
+enum { PK_SOLVE_MINNORM, PK_SOLVE_RIDGE, PK_SOLVE_CCNN, PK_SOLVE_NONE };
+enum { PK_LOSS_SOFTMAX, PK_LOSS_SQUARED };
+enum { PK_SAVE_Z, PK_SAVE_Z_POOLED, PK_SAVE_K, PK_SAVE_GRAM, PK_SAVE_LAYER };
+enum {
+    PK_ACTIVATION_SIN,
+    PK_ACTIVATION_ERF,
+    PK_ACTIVATION_SMOOTH_HINGE,
+    PK_ACTIVATION_POLYNOMIAL,
+    PK_ACTIVATION_RELU
+};
+
+typedef enum pk_command {
+    PK_RUN = 1,
+    PK_PLAN = 2,
+    PK_PREDICT = 4,
+    PK_ROBUSTNESS = 8,
+    PK_MARGIN = 16,
+    PK_BOUND = 32
+} pk_command;
+
+/* A number or choice that is all, none, auto or not given; text is then NULL, and a list empty. */
+#define PK_UNSET (-1)
+
+/* `N`, `HxW` or `HxWxC` as typed; no numbers at all for `full` and `global`. */
+typedef struct pk_dims {
+    int count;
+    int64_t at[3];
+} pk_dims;
+
+enum { PK_MAX_CHOICES = 8, PK_MAX_REALS = 128, PK_MAX_KEYS = 64 };
+
+typedef struct pk_choices {
+    int count;
+    int at[PK_MAX_CHOICES];
+} pk_choices;
+
+typedef struct pk_reals {
+    int count;
+    double at[PK_MAX_REALS];
+} pk_reals;
+
+/* Where a value came from; a later source overrides an earlier one. */
+typedef enum pk_source { PK_FROM_DEFAULT, PK_FROM_FILE, PK_FROM_COMMAND_LINE } pk_source;
+
+typedef struct pk_data_config {
+    char *train, *test, *train_labels, *test_labels, *label_column, *classes;
+    int64_t n, n_test, shuffle;
+    pk_dims shape;
+    int layout, task, header, decimal;
+    double divide_by;
+} pk_data_config;
+
+typedef struct pk_config {
+    pk_data_config data;
+    struct {
+        pk_dims size, stride;
+        int boundary;
+        pk_choices preprocess;
+        double contrast_eps, whiten_eps;
+    } patches;
+    struct {
+        int type, precision;
+        double gamma;
+    } kernel;
+    struct {
+        pk_dims window, stride;
+    } pool;
+    struct {
+        int method;
+        int64_t rank, sample;
+        double tolerance;
+    } factor;
+    struct {
+        int method, loss;
+        double cutoff, radius, tolerance; /* the radius is PK_UNSET for `bound` */
+        pk_reals lambda;
+        int64_t max_iterations;
+    } solve;
+    struct {
+        int activation;
+        pk_reals coefficients;
+        double filter_norm, output_norm;
+        int64_t filters, outputs;
+    } bound;
+    struct {
+        char *path;
+        pk_choices save;
+        int64_t filters;
+        int overwrite;
+    } output;
+    struct {
+        double memory, checkpoint_seconds;
+        int64_t seed, block;
+    } run;
+    pk_source source[PK_MAX_KEYS]; /* by row of the key table */
+} pk_config;
+
+/* Fills in the defaults. Release the config whether or not this succeeds. */
+pk_status pk_config_init(pk_config *config, pk_error *error);
+void pk_config_release(pk_config *config);
+
+/* The whole of a config file as UTF-8, which the caller frees. */
+char *pk_config_load(const char *path, pk_error *error);
+
+/* Applies INI text; `origin` names it in messages. */
+pk_status pk_config_parse(pk_config *config, const char *text, const char *origin, pk_error *error);
+
+pk_status pk_config_set(pk_config *config, const char *name, const char *value, pk_source source,
+                        pk_error *error);
+
+/* Applies one `section.key=value` word, if the command takes that key. */
+pk_status pk_config_override(pk_config *config, pk_command command, const char *word,
+                             pk_error *error);
+
+/* Returns a key to its default. */
+void pk_config_reset(pk_config *config, const char *name, pk_error *error);
+pk_source pk_config_source(const pk_config *config, const char *name);
+
+/* Settles the defaults that depend on other keys, and refuses what makes no sense. */
+pk_status pk_config_resolve(pk_config *config, pk_command command, const pk_reporter *reporter,
+                            pk_error *error);
+
+/* INI text of a resolved config, which runs again. The caller frees it. */
+char *pk_config_text(const pk_config *config, pk_error *error);
+
+/* Mixes into `hash` every setting that affects results and is not in the data's checksums. */
+uint64_t pk_config_hash(const pk_config *config, uint64_t hash, pk_error *error);
+
+/* The keys that a command takes, with their defaults; and all keys as Markdown tables. */
+void pk_config_help(pk_command command, pk_text *text, pk_error *error);
+void pk_config_reference(pk_text *text, pk_error *error);
+
+/* The name of a choice, such as "ntk" for ("kernel.type", PK_KERNEL_NTK). */
+const char *pk_config_choice_name(const char *name, int choice);
+
+bool pk_choices_has(const pk_choices *choices, int choice);
+
+static inline bool pk_config_saves(const pk_config *config, int what)
+{
+    return pk_choices_has(&config->output.save, what);
+}
+
+#endif

@@ -1,0 +1,109 @@
+/* The key table as text: a resolved config, its hash, the help and the reference page. */
+#include "base/memory.h"
+#include "base/random.h"
+#include "config/keys.h"
+
+#include <string.h>
+
+static int section_length(const pk_key *key)
+{
+    return (int)strcspn(key->name, ".");
+}
+
+static bool starts_section(const pk_key *key, const pk_key *before)
+{
+    return !before || strncmp(key->name, before->name, (size_t)section_length(key) + 1) != 0;
+}
+
+/* The value in force, or NULL where the key has none or does not apply. The caller frees it. */
+static char *value_in_force(const pk_key *key, const pk_config *config, pk_error *error)
+{
+    pk_text value = {0};
+    if (!key->condition || key->condition->holds(config))
+        pk_value_format(key, config, &value, error);
+    return value.data;
+}
+
+static void append_quoted(pk_text *text, const char *value, pk_error *error)
+{
+    if (!strpbrk(value, "#;\"'") && *value != ' ' && value[strlen(value) - 1] != ' ') {
+        pk_text_append(text, error, "%s\n", value);
+        return;
+    }
+    pk_text_append(text, error, "\"");
+    for (; *value; value++)
+        pk_text_append(text, error, "%c%s", *value, *value == '"' ? "\"" : "");
+    pk_text_append(text, error, "\"\n");
+}
+
+char *pk_config_text(const pk_config *config, pk_error *error)
+{
+    pk_text text = {0};
+    const pk_key *key, *before = NULL;
+    for (size_t i = 0; (key = pk_key_at(i)); i++) {
+        char *value = value_in_force(key, config, error);
+        if (!value)
+            continue;
+        if (starts_section(key, before))
+            pk_text_append(&text, error, "%s[%.*s]\n", before ? "\n" : "", section_length(key),
+                           key->name);
+        pk_text_append(&text, error, "%s = ", key->name + section_length(key) + 1);
+        append_quoted(&text, value, error);
+        before = key;
+        free(value);
+    }
+    return text.data;
+}
+
+uint64_t pk_config_hash(const pk_config *config, uint64_t hash, pk_error *error)
+{
+    const pk_key *key;
+    for (size_t i = 0; (key = pk_key_at(i)); i++) {
+        char *value = key->incidental ? NULL : value_in_force(key, config, error);
+        /* Defaults are left out, so that a key added later does not orphan finished jobs. */
+        if (value && !(key->initial && pk_same_name(value, key->initial)))
+            hash = pk_hash_text(pk_hash_text(hash, key->name), value);
+        free(value);
+    }
+    return hash;
+}
+
+static void append_meaning(const pk_key *key, pk_text *text, pk_error *error)
+{
+    if (key->type == PK_KEY_CHOICES)
+        pk_text_append(text, error, "none, or a list of ");
+    for (int i = 0; key->choices && key->choices[i]; i++)
+        pk_text_append(text, error, "%s%s", key->choices[i], key->choices[i + 1] ? ", " : ": ");
+    pk_text_append(text, error, "%s", key->help);
+    if (key->condition)
+        pk_text_append(text, error, " (with %s = %s)", key->condition->key, key->condition->wanted);
+}
+
+void pk_config_help(pk_command command, pk_text *text, pk_error *error)
+{
+    const pk_key *key;
+    for (size_t i = 0; (key = pk_key_at(i)); i++) {
+        if (!(key->commands & command))
+            continue;
+        pk_text_append(text, error, "  %s", key->name);
+        if (key->initial)
+            pk_text_append(text, error, " = %s", key->initial);
+        pk_text_append(text, error, "\n      ");
+        append_meaning(key, text, error);
+        pk_text_append(text, error, "\n");
+    }
+}
+
+void pk_config_reference(pk_text *text, pk_error *error)
+{
+    const pk_key *key, *before = NULL;
+    for (size_t i = 0; (key = pk_key_at(i)); before = key, i++) {
+        if (starts_section(key, before))
+            pk_text_append(text, error,
+                           "\n### [%.*s]\n\n| key | default | meaning |\n|---|---|---|\n",
+                           section_length(key), key->name);
+        pk_text_append(text, error, "| `%s` | %s | ", key->name, key->initial ? key->initial : "");
+        append_meaning(key, text, error);
+        pk_text_append(text, error, " |\n");
+    }
+}

@@ -1,0 +1,243 @@
+#include "config/keys.h"
+
+#include <string.h>
+
+static bool uses_contrast(const pk_config *config)
+{
+    return pk_choices_has(&config->patches.preprocess, PK_STEP_CONTRAST);
+}
+
+static bool uses_whiten(const pk_config *config)
+{
+    return pk_choices_has(&config->patches.preprocess, PK_STEP_WHITEN);
+}
+
+static bool uses_gaussian(const pk_config *config)
+{
+    return config->kernel.type == PK_KERNEL_GAUSSIAN;
+}
+
+static bool uses_factor(const pk_config *config)
+{
+    return config->factor.method != PK_FACTOR_NONE;
+}
+
+static bool uses_nystrom(const pk_config *config)
+{
+    return config->factor.method == PK_FACTOR_NYSTROM;
+}
+
+static bool uses_minnorm(const pk_config *config)
+{
+    return config->solve.method == PK_SOLVE_MINNORM;
+}
+
+static bool uses_ridge(const pk_config *config)
+{
+    return config->solve.method == PK_SOLVE_RIDGE;
+}
+
+static bool uses_ccnn(const pk_config *config)
+{
+    return config->solve.method == PK_SOLVE_CCNN;
+}
+
+static bool uses_polynomial(const pk_config *config)
+{
+    return config->bound.activation == PK_ACTIVATION_POLYNOMIAL;
+}
+
+static bool uses_layer(const pk_config *config)
+{
+    return pk_config_saves(config, PK_SAVE_LAYER);
+}
+
+static const pk_condition with_contrast = {"patches.preprocess", "contrast", uses_contrast, false};
+static const pk_condition with_whiten = {"patches.preprocess", "whiten", uses_whiten, false};
+static const pk_condition with_gaussian = {"kernel.type", "gaussian", uses_gaussian, false};
+static const pk_condition with_factor = {"factor.method", "cholesky, eigen or nystrom", uses_factor,
+                                         true};
+static const pk_condition with_nystrom = {"factor.method", "nystrom", uses_nystrom, true};
+static const pk_condition with_minnorm = {"solve.method", "minnorm", uses_minnorm, false};
+static const pk_condition with_ridge = {"solve.method", "ridge", uses_ridge, true};
+static const pk_condition with_ccnn = {"solve.method", "ccnn", uses_ccnn, true};
+static const pk_condition with_polynomial = {"bound.activation", "polynomial", uses_polynomial,
+                                             true};
+static const pk_condition with_layer = {"output.save", "layer", uses_layer, false};
+
+enum {
+    FIT = PK_RUN | PK_PLAN,
+    APPLY = PK_PREDICT | PK_ROBUSTNESS,
+    TRAINING_DATA = FIT | PK_MARGIN | PK_BOUND,
+    ALL = TRAINING_DATA | APPLY
+};
+
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a member's name cannot be parenthesised */
+#define KEY(field, kind, users)                                                                    \
+    .name = #field, .offset = offsetof(pk_config, field), .type = PK_KEY_##kind, .commands = (users)
+#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* clang-format off */
+static const pk_key keys[] = {
+    {KEY(data.train, TEXT, TRAINING_DATA), .incidental = true,
+     .help = "training inputs: PATH, PATH:NAME, a glob, or builtin:dots"},
+    {KEY(data.train_labels, TEXT, TRAINING_DATA), "none", "none", .incidental = true,
+     .help = "their labels or targets, unless the inputs carry them"},
+    {KEY(data.test, TEXT, FIT | APPLY), "none", "none", .incidental = true,
+     .help = "test inputs, in the same forms"},
+    {KEY(data.test_labels, TEXT, FIT | APPLY), "none", "none", .incidental = true,
+     .help = "optional; a label unseen in training counts as a wrong prediction"},
+    {KEY(data.label_column, TEXT, ALL), "auto", "auto", .incidental = true,
+     .help = "in a table: first, last, none or a header name (a list, for regression)"},
+    {KEY(data.header, CHOICE, ALL), "auto", .choices = NAMES("auto", "yes", "no"),
+     .incidental = true, .help = "whether a table starts with a row of column names"},
+    {KEY(data.decimal, CHOICE, ALL), "auto", .choices = NAMES("auto", "point", "comma"),
+     .incidental = true, .help = "the decimal mark in a table"},
+    {KEY(data.n, INTEGER, TRAINING_DATA), "all", "all", .incidental = true,
+     .help = "use the first n training inputs, after classes and shuffle"},
+    {KEY(data.n_test, INTEGER, FIT | APPLY), "all", "all", .incidental = true,
+     .help = "use the first n test inputs, after classes"},
+    {KEY(data.shuffle, INTEGER, TRAINING_DATA), "none", "none", .range = PK_NOT_NEGATIVE,
+     .incidental = true,
+     .help = "a seed for the training order; a smaller n is a subset of a larger"},
+    {KEY(data.classes, TEXT, ALL), "all", "all", .incidental = true,
+     .help = "list of the labels to keep"},
+    {KEY(data.shape, DIMS, ALL), "auto", "auto", .incidental = true,
+     .help = "L, HxW or HxWxC; auto takes it from the file"},
+    {KEY(data.layout, CHOICE, ALL), "hwc", .choices = NAMES("hwc", "chw"), .incidental = true,
+     .help = "where the channel axis is in the file"},
+    {KEY(data.divide_by, REAL, ALL), "1",
+     .help = "divides every input value; 255 for byte images"},
+    {KEY(data.task, CHOICE, TRAINING_DATA), "classify", .choices = NAMES("classify", "regress"),
+     .help = "regress takes one or more target columns"},
+
+    {KEY(patches.size, DIMS, FIT | PK_BOUND), "3", "full",
+     .help = "N, HxW or full; on a signal one number is a length"},
+    {KEY(patches.stride, DIMS, FIT | PK_BOUND), "1", .help = "N or HxW"},
+    {KEY(patches.boundary, CHOICE, FIT | PK_BOUND), "cyclic",
+     .choices = NAMES("cyclic", "valid", "zero"), .help = "what a patch sees at the edge"},
+    {KEY(patches.preprocess, CHOICES, FIT | PK_BOUND), "none",
+     .choices = NAMES("center", "contrast", "whiten", "unit"),
+     .help = "steps applied to each patch, in the order listed"},
+    {KEY(patches.contrast_eps, REAL, FIT | PK_BOUND), "0.1", .range = PK_NOT_NEGATIVE,
+     .condition = &with_contrast, .help = "added to the norm that contrast divides by"},
+    {KEY(patches.whiten_eps, REAL, FIT | PK_BOUND), "0.1", .range = PK_NOT_NEGATIVE,
+     .condition = &with_whiten, .help = "added to the eigenvalues of the patch covariance"},
+
+    {KEY(kernel.type, CHOICE, FIT | PK_BOUND), "ntk",
+     .choices = NAMES("ntk", "gaussian", "inverse-polynomial"),
+     .help = "the kernel between two patches"},
+    {KEY(kernel.gamma, REAL, FIT | PK_BOUND), "1", .condition = &with_gaussian,
+     .help = "the factor of the squared distance"},
+    {KEY(kernel.precision, CHOICE, FIT), "double", .choices = NAMES("double", "single"),
+     .help = "single needs factor none or nystrom; factorisations stay in double"},
+
+    {KEY(pool.window, DIMS, FIT), "global", "global",
+     .help = "N, HxW or global, in patch positions; 1 is no pooling"},
+    {KEY(pool.stride, DIMS, FIT), "window", "window", .help = "N or HxW"},
+
+    {KEY(factor.method, CHOICE, FIT), "cholesky",
+     .choices = NAMES("cholesky", "eigen", "nystrom", "none"),
+     .help = "how K becomes Q; none sums straight into H and has no Z"},
+    {KEY(factor.rank, INTEGER, FIT), "none", "none", .condition = &with_factor,
+     .help = "a cap on the rank r; nystrom needs it"},
+    {KEY(factor.tolerance, REAL, FIT), "1e-10", .range = PK_FRACTION, .condition = &with_factor,
+     .help = "what the factor may leave out, relative to the largest diagonal entry of K"},
+    {KEY(factor.sample, INTEGER, FIT), "auto", "auto", .condition = &with_nystrom,
+     .help = "patches to pick pivots from; auto is 32 r, and at least 32768"},
+
+    {KEY(solve.method, CHOICE, FIT), "minnorm",
+     .choices = NAMES("minnorm", "ridge", "ccnn", "none"),
+     .help = "none computes features only, and needs no labels"},
+    {KEY(solve.cutoff, REAL, FIT), "auto", "auto", .range = PK_FRACTION,
+     .condition = &with_minnorm,
+     .help = "drops eigenvalues of H below this share of the largest; auto is 1e-13, "
+             "or 1e-6 in single"},
+    {KEY(solve.lambda, REALS, FIT), .condition = &with_ridge,
+     .help = "a number, or a list to choose from by leave-one-out error"},
+    {KEY(solve.radius, REAL, FIT), NULL, "bound", .condition = &with_ccnn,
+     .help = "the limit on the nuclear norm: a number, or bound"},
+    {KEY(solve.loss, CHOICE, FIT), "auto", "auto", NAMES("softmax", "squared"),
+     .condition = &with_ccnn, .help = "auto is softmax, or squared for regression"},
+    {KEY(solve.tolerance, REAL, FIT), "0.001", .condition = &with_ccnn,
+     .help = "stop when the duality gap is this small"},
+    {KEY(solve.max_iterations, INTEGER, FIT), "20000", .condition = &with_ccnn,
+     .help = "stop here with a warning if the gap is still larger"},
+
+    {KEY(bound.activation, CHOICE, FIT | PK_BOUND),
+     .choices = NAMES("sin", "erf", "smooth-hinge", "polynomial", "relu"),
+     .help = "of the CNNs to contain; relu has no bound and is refused"},
+    {KEY(bound.coefficients, REALS, FIT | PK_BOUND), .range = PK_ANY_SIGN,
+     .condition = &with_polynomial, .help = "list, the constant term first"},
+    {KEY(bound.filter_norm, REAL, FIT | PK_BOUND), .range = PK_NOT_NEGATIVE,
+     .help = "B1, the largest norm of a filter"},
+    {KEY(bound.output_norm, REAL, FIT | PK_BOUND),
+     .help = "B2, the largest norm of the output weights"},
+    {KEY(bound.filters, INTEGER, FIT | PK_BOUND), .help = "the number of filters"},
+    {KEY(bound.outputs, INTEGER, FIT | PK_BOUND), "auto", "auto",
+     .help = "d2, the number of outputs; auto takes it from the data"},
+
+    {KEY(output.path, TEXT, ALL & ~PK_BOUND), .incidental = true, .help = "the artifact"},
+    {KEY(output.save, CHOICES, FIT | APPLY), "auto", "auto",
+     NAMES("Z", "Z_pooled", "K", "gram", "layer"),
+     .help = "auto is Z and Z_pooled for the dense methods, Z_pooled for nystrom, gram for none"},
+    {KEY(output.filters, INTEGER, FIT | APPLY), "32", .condition = &with_layer,
+     .help = "channels of layer"},
+    {KEY(output.overwrite, CHOICE, ALL & ~PK_BOUND), "false", .choices = NAMES("false", "true"),
+     .incidental = true, .help = "replace a file at output.path that is not this job's artifact"},
+
+    {KEY(run.memory, BYTES, ALL), "auto", "auto", .incidental = true,
+     .help = "for each rank, such as 512M or 4G; auto reads SLURM, the cgroup and the machine"},
+    {KEY(run.seed, INTEGER, FIT | PK_ROBUSTNESS), "0", .range = PK_NOT_NEGATIVE,
+     .help = "of every random draw but data.shuffle"},
+    {KEY(run.block, INTEGER, FIT | APPLY), "64", .incidental = true,
+     .help = "the block size of the block-cyclic layout"},
+    {KEY(run.checkpoint_seconds, REAL, FIT | APPLY), "600", .range = PK_NOT_NEGATIVE,
+     .incidental = true, .help = "between checkpoints; 0 writes one after every batch"},
+};
+/* clang-format on */
+
+_Static_assert(PK_COUNT(keys) <= PK_MAX_KEYS, "raise PK_MAX_KEYS");
+
+const pk_key *pk_key_at(size_t index)
+{
+    return index < PK_COUNT(keys) ? &keys[index] : NULL;
+}
+
+size_t pk_key_index(const pk_key *key)
+{
+    return (size_t)(key - keys);
+}
+
+const pk_key *pk_key_find(const char *name)
+{
+    for (size_t i = 0; i < PK_COUNT(keys); i++)
+        if (pk_same_name(keys[i].name, name))
+            return &keys[i];
+    return NULL;
+}
+
+static const char *without_section(const char *name)
+{
+    const char *dot = strchr(name, '.');
+    return dot ? dot + 1 : name;
+}
+
+const pk_key *pk_key_require(const char *name, pk_error *error)
+{
+    const pk_key *found = pk_key_find(name), *nearest = keys;
+    if (found)
+        return found;
+    /* The part after the dot counts most, which finds a right key in a wrong section. */
+    int least = INT32_MAX;
+    for (size_t i = 0; i < PK_COUNT(keys); i++) {
+        const int distance =
+            pk_edit_distance(name, keys[i].name) +
+            2 * pk_edit_distance(without_section(name), without_section(keys[i].name));
+        if (distance < least)
+            least = distance, nearest = &keys[i];
+    }
+    pk_fail(error, PK_ERR_INPUT, "unknown key '%.200s'; did you mean %s? (--help lists the keys)",
+            name, nearest->name);
+    return NULL;
+}

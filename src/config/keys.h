@@ -1,0 +1,57 @@
+/* The key table and the values in it; private to this folder. */
+#ifndef PK_CONFIG_KEYS_H
+#define PK_CONFIG_KEYS_H
+
+#include "config/config.h"
+
+typedef enum pk_key_type {
+    PK_KEY_TEXT,
+    PK_KEY_INTEGER,
+    PK_KEY_REAL,
+    PK_KEY_BYTES,
+    PK_KEY_DIMS,
+    PK_KEY_CHOICE,
+    PK_KEY_CHOICES,
+    PK_KEY_REALS
+} pk_key_type;
+
+typedef enum pk_key_range { PK_POSITIVE, PK_NOT_NEGATIVE, PK_FRACTION, PK_ANY_SIGN } pk_key_range;
+
+/* A key that matters only while another has some value. */
+typedef struct pk_condition {
+    const char *key, *wanted;
+    bool (*holds)(const pk_config *config);
+    bool strict; /* ignoring the key would mislead, so giving it in vain is an error */
+} pk_condition;
+
+typedef struct pk_key {
+    const char *name;
+    size_t offset;
+    pk_key_type type;
+    unsigned commands;          /* pk_command bits */
+    const char *initial;        /* the default, as typed; NULL if there is none */
+    const char *unset;          /* the word that stands for PK_UNSET, if any */
+    const char *const *choices; /* ends with NULL */
+    pk_key_range range;
+    bool incidental; /* does not change results, or does so only through the data's checksums */
+    const pk_condition *condition;
+    const char *help;
+} pk_key;
+
+/* NULL past the end. */
+const pk_key *pk_key_at(size_t index);
+size_t pk_key_index(const pk_key *key);
+
+/* Ignores case; NULL if there is no such key. */
+const pk_key *pk_key_find(const char *name);
+
+/* As pk_key_find, but an unknown name is an error that suggests the nearest key. */
+const pk_key *pk_key_require(const char *name, pk_error *error);
+
+/* A NULL `text` unsets the value. */
+pk_status pk_value_parse(const pk_key *key, pk_config *config, const char *text, pk_error *error);
+
+/* Appends the value as it would be typed; nothing if it is unset and has no word for that. */
+void pk_value_format(const pk_key *key, const pk_config *config, pk_text *text, pk_error *error);
+
+#endif

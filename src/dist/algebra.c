@@ -1,0 +1,121 @@
+/* Products and triangular solves. */
+#include "dist/algebra.h"
+
+#include "base/memory.h"
+#include "dist/monitor.h"
+#include "dist/scalapack.h"
+
+#include <string.h>
+
+double pk_dmat_working_size(const pk_world *world, int64_t rows, int64_t columns)
+{
+    const pk_dmat layout = pk_dmat_layout(world, rows, columns);
+    const double height = (double)layout.rows.local_count,
+                 width = (double)layout.columns.local_count;
+    const double panel =
+        (double)pk_min(pk_max(PK_PBLAS_PANEL, world->block), pk_min(rows, columns) + world->block);
+    return height * width + 2 * panel * (height + width);
+}
+
+void pk_pgemm(pk_world *world, char op_a, char op_b, int64_t m, int64_t n, int64_t k, double alpha,
+              pk_at a, pk_at b, double beta, pk_at c)
+{
+    if (m > 0 && n > 0)
+        pdgemm_(&op_a, &op_b, PK_INT(m), PK_INT(n), PK_INT(k), &alpha, PK_OPERAND(world, a),
+                PK_OPERAND(world, b), &beta, PK_OPERAND(world, c));
+}
+
+void pk_psymm(pk_world *world, const pk_dmat *a, const pk_dmat *b, pk_dmat *c)
+{
+    pdsymm_("L", "L", PK_INT(c->rows.count), PK_INT(c->columns.count), &(double){1},
+            PK_OPERAND(world, pk_all(a)), PK_OPERAND(world, pk_all(b)), &(double){0},
+            PK_OPERAND(world, pk_all(c)));
+}
+
+void pk_psyrk(pk_world *world, char triangle, char op, int64_t n, int64_t k, double alpha, pk_at a,
+              double beta, pk_at c)
+{
+    if (n > 0)
+        pdsyrk_(&triangle, &op, PK_INT(n), PK_INT(k), &alpha, PK_OPERAND(world, a), &beta,
+                PK_OPERAND(world, c));
+}
+
+void pk_psyrk_in_single(pk_world *world, pk_dmat *a, int64_t count, float *scratch, pk_dmat *c)
+{
+    /* Narrow in place, through memcpy because the two types share the storage. */
+    char *narrow = (char *)a->values;
+    const int64_t size = a->rows.local_count * pk_axis_owned(&a->columns, count);
+    for (int64_t i = 0; i < size; i++)
+        memcpy(narrow + i * (int64_t)sizeof(float), &(float){(float)a->values[i]}, sizeof(float));
+    pssyrk_("L", "N", PK_INT(c->rows.count), PK_INT(count), &(float){1}, (float *)narrow,
+            PK_PLACE(world, pk_all(a)), &(float){0}, scratch, PK_PLACE(world, pk_all(c)));
+    const int64_t height = c->rows.local_count;
+    for (int64_t j = 0; j < c->columns.local_count; j++)
+        for (int64_t i = pk_axis_owned(&c->rows, pk_axis_global(&c->columns, j)); i < height; i++)
+            c->values[i + j * height] += scratch[i + j * height];
+}
+
+void pk_ptrsm(pk_world *world, char op, int64_t m, int64_t n, pk_at u, pk_at b)
+{
+    if (m > 0 && n > 0)
+        pdtrsm_("L", "U", &op, "N", PK_INT(m), PK_INT(n), &(double){1}, PK_OPERAND(world, u),
+                PK_OPERAND(world, b));
+}
+
+void pk_ptrtri(pk_world *world, pk_dmat *u)
+{
+    int info; /* flags a zero on the diagonal, which a Cholesky factor does not have */
+    pdtrtri_("U", "N", PK_INT(u->rows.count), PK_OPERAND(world, pk_all(u)), &info, 1, 1);
+}
+
+pk_status pk_dmat_apply(pk_world *world, char op, const pk_dmat *a, int64_t count, const double *x,
+                        double *y, pk_error *error)
+{
+    const pk_axis *in = op == 'N' ? &a->columns : &a->rows,
+                  *out = op == 'N' ? &a->rows : &a->columns;
+    double *local_x = pk_doubles(in->local_count * count, error);
+    double *local_y = pk_doubles(out->local_count * count, error);
+    if (pk_agree(world, error) == PK_OK) {
+        for (int64_t j = 0; j < count; j++)
+            for (int64_t i = 0; i < in->local_count; i++)
+                local_x[i + j * in->local_count] = x[pk_axis_global(in, i) + j * in->count];
+        pk_dgemm(op, 'N', out->local_count, count, in->local_count, 1, a->values,
+                 a->rows.local_count, local_x, in->local_count, 0, local_y, out->local_count);
+        memset(y, 0, (size_t)(out->count * count) * sizeof *y);
+        for (int64_t j = 0; j < count; j++)
+            for (int64_t i = 0; i < out->local_count; i++)
+                y[pk_axis_global(out, i) + j * out->count] = local_y[i + j * out->local_count];
+        pk_world_sum(world, y, out->count * count);
+    }
+    free(local_y);
+    free(local_x);
+    return error->status;
+}
+
+pk_status pk_dmat_cholesky(pk_world *world, pk_dmat *matrix, bool *definite, pk_error *error)
+{
+    const int64_t order = matrix->rows.count, block = matrix->rows.block;
+    const int64_t panel =
+        pk_ceil_div(PK_PBLAS_PANEL, block) * block; /* pdpotrf starts on a block */
+    *definite = true;
+    for (int64_t j = 0; *definite && j < order && pk_tick_dense(world, error) == PK_OK;
+         j += panel) {
+        const int64_t width = pk_min(panel, order - j), rest = order - j - width;
+        const pk_at above = {matrix, 0, j}, diagonal = {matrix, j, j},
+                    beside = {matrix, j, j + width};
+        pk_progress(
+            &world->reporter, "Cholesky", "flops",
+            (pow((double)order, 3) - pow((double)(order - j), 2) * (double)(order + 2 * j)) / 3,
+            pow((double)order, 3) / 3);
+        int info;
+        pk_psyrk(world, 'U', 'T', width, j, -1, above, 1, diagonal);
+        pdpotrf_("U", PK_INT(width), PK_OPERAND(world, diagonal), &info, 1);
+        *definite = pk_world_max(world, info != 0) == 0;
+        if (*definite) {
+            pk_pgemm(world, 'T', 'N', width, rest, j, -1, above, (pk_at){matrix, 0, j + width}, 1,
+                     beside);
+            pk_ptrsm(world, 'T', width, rest, diagonal, beside);
+        }
+    }
+    return error->status;
+}

@@ -1,0 +1,65 @@
+/* Linear algebra on block-cyclic matrices, through PBLAS and ScaLAPACK. */
+#ifndef PK_DIST_ALGEBRA_H
+#define PK_DIST_ALGEBRA_H
+
+#include "dist/dmat.h"
+
+/* The submatrix that starts at (row, column). */
+typedef struct pk_at {
+    const pk_dmat *matrix;
+    int64_t row, column;
+} pk_at;
+
+static inline pk_at pk_all(const pk_dmat *matrix)
+{
+    return (pk_at){matrix, 0, 0};
+}
+
+/* The widest panel that PBLAS buffers; see pilaenv_ in the program's main file. */
+enum { PK_PBLAS_PANEL = 256 };
+
+/* The doubles on this rank of a rows x columns matrix and of PBLAS's buffers for it. */
+double pk_dmat_working_size(const pk_world *world, int64_t rows, int64_t columns);
+
+/* c = alpha op(a) op(b) + beta c, where c is m x n and each op is 'N' or 'T'. */
+void pk_pgemm(pk_world *world, char op_a, char op_b, int64_t m, int64_t n, int64_t k, double alpha,
+              pk_at a, pk_at b, double beta, pk_at c);
+
+/* c = a b, for symmetric a of which only the lower triangle is read. */
+void pk_psymm(pk_world *world, const pk_dmat *a, const pk_dmat *b, pk_dmat *c);
+
+/* One triangle ('L' or 'U') of c (n x n) becomes alpha op(a) op(a)' + beta c; op(a) is n x k. */
+void pk_psyrk(pk_world *world, char triangle, char op, int64_t n, int64_t k, double alpha, pk_at a,
+              double beta, pk_at c);
+
+/* The lower triangle of c gains a a' over the first `count` columns of a, computed in single
+ * precision. `a` is overwritten, and `scratch` holds as many floats as c has local entries. */
+void pk_psyrk_in_single(pk_world *world, pk_dmat *a, int64_t count, float *scratch, pk_dmat *c);
+
+/* Solves op(u) x = b in place, for upper triangular u (m x m) and b (m x n). */
+void pk_ptrsm(pk_world *world, char op, int64_t m, int64_t n, pk_at u, pk_at b);
+
+/* Inverts the upper triangle in place. */
+void pk_ptrtri(pk_world *world, pk_dmat *u);
+
+/* y = op(a) x for `count` vectors that every rank holds. It needs no ScaLAPACK. */
+pk_status pk_dmat_apply(pk_world *world, char op, const pk_dmat *a, int64_t count, const double *x,
+                        double *y, pk_error *error);
+
+/* Replaces the upper triangle by its Cholesky factor and leaves the entries below the diagonal
+ * alone. It ticks between panels. A singular matrix may pass as definite, on round-off. */
+pk_status pk_dmat_cholesky(pk_world *world, pk_dmat *matrix, bool *definite, pk_error *error);
+
+/* Replaces a whole symmetric matrix by its eigenvectors; the values descend. */
+pk_status pk_dmat_eigen(pk_world *world, pk_dmat *matrix, double *values, pk_error *error);
+
+/* The doubles that it needs on the fullest rank: in all beside the matrix, and in one array. */
+double pk_dmat_eigen_memory(const pk_world *world, int64_t order);
+double pk_dmat_eigen_workspace(const pk_world *world, int64_t order);
+
+/* x = pinv(matrix) x, keeping the eigenvalues above `cutoff` times the largest. It overwrites the
+ * upper triangle, leaves the entries below the diagonal alone, and needs no second matrix. */
+pk_status pk_dmat_pinv_solve(pk_world *world, pk_dmat *matrix, double cutoff, pk_dmat *x,
+                             int64_t *rank, pk_error *error);
+
+#endif

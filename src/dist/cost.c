@@ -1,0 +1,25 @@
+#include "dist/cost.h"
+
+#include "dist/algebra.h"
+
+void pk_cost_add_matrix(pk_cost *cost, const pk_world *world, int64_t rows, int64_t columns)
+{
+    const pk_dmat layout = pk_dmat_layout(world, rows, columns);
+    const double size = (double)layout.rows.local_count * (double)layout.columns.local_count;
+    cost->memory += 8 * size;
+    cost->largest_index = fmax(cost->largest_index, fmax(size, (double)pk_max(rows, columns)));
+}
+
+void pk_cost_add_operand(pk_cost *cost, const pk_world *world, int64_t rows, int64_t columns)
+{
+    const double before = cost->memory;
+    pk_cost_add_matrix(cost, world, rows, columns);
+    cost->memory = before + 8 * pk_dmat_working_size(world, rows, columns);
+}
+
+void pk_cost_add_eigen(pk_cost *cost, const pk_world *world, int64_t order)
+{
+    cost->memory += 8 * pk_dmat_eigen_memory(world, order);
+    cost->flops += 12 * pow((double)order, 3); /* the reduction runs at the speed of memory */
+    cost->largest_index = fmax(cost->largest_index, pk_dmat_eigen_workspace(world, order));
+}

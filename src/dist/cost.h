@@ -1,0 +1,20 @@
+/* What a stage of a job needs, worked out without running it. */
+#ifndef PK_DIST_COST_H
+#define PK_DIST_COST_H
+
+#include "dist/world.h"
+
+typedef struct pk_cost {
+    double memory;        /* bytes on this rank */
+    double flops;         /* of all ranks, at dgemm's rate */
+    double largest_index; /* that a library must hold in an int */
+} pk_cost;
+
+/* Adds a block-cyclic matrix that is only stored, or one that PBLAS works on. */
+void pk_cost_add_matrix(pk_cost *cost, const pk_world *world, int64_t rows, int64_t columns);
+void pk_cost_add_operand(pk_cost *cost, const pk_world *world, int64_t rows, int64_t columns);
+
+/* Adds what pk_dmat_eigen needs beside its matrix. */
+void pk_cost_add_eigen(pk_cost *cost, const pk_world *world, int64_t order);
+
+#endif

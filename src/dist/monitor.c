@@ -1,0 +1,111 @@
+#include "dist/monitor.h"
+
+#include "base/machine.h"
+
+#include <string.h>
+
+/* Of one core; only the length of batches depends on it. */
+#define TYPICAL_FLOP_RATE 4e10
+
+pk_monitor pk_monitor_start(const volatile sig_atomic_t *stop)
+{
+    const double now = pk_clock();
+    return (pk_monitor){
+        .stop = stop, .interval = INFINITY, .last_saved = now, .stage_started = now};
+}
+
+pk_stage pk_enter(const pk_world *world, pk_stage stage)
+{
+    pk_monitor *monitor = world->monitor;
+    if (!monitor)
+        return stage;
+    const pk_stage before = monitor->stage;
+    const double now = pk_clock();
+    monitor->seconds[before] += now - monitor->stage_started;
+    monitor->stage = stage;
+    monitor->stage_started = now;
+    return before;
+}
+
+bool pk_resumes(const pk_world *world, const char *name)
+{
+    const pk_monitor *monitor = world->monitor;
+    return monitor && monitor->archive.holds &&
+           monitor->archive.holds(monitor->archive.context, name);
+}
+
+static pk_status keep(pk_world *world, pk_kept item, pk_error *error)
+{
+    pk_monitor *monitor = world->monitor;
+    if (!monitor || !pk_ok(error))
+        return error->status;
+    if (monitor->kept_count == PK_MAX_KEPT)
+        return pk_fail(error, PK_ERR_RUNTIME, "internal error: no room to checkpoint %s",
+                       item.name);
+    monitor->kept[monitor->kept_count++] = item;
+    if (pk_resumes(world, item.name))
+        monitor->archive.restore(world, monitor->archive.context, &item, error);
+    return error->status;
+}
+
+pk_status pk_keep(pk_world *world, const char *name, void *words, size_t bytes, pk_error *error)
+{
+    return keep(world, (pk_kept){.name = name, .words = words, .word_count = (int64_t)bytes / 8},
+                error);
+}
+
+pk_status pk_keep_matrix(pk_world *world, const char *name, pk_dmat *matrix, pk_error *error)
+{
+    return keep(world, (pk_kept){.name = name, .matrix = matrix}, error);
+}
+
+void pk_forget(const pk_world *world, const char *prefix)
+{
+    pk_monitor *monitor = world->monitor;
+    if (!monitor)
+        return;
+    int count = 0;
+    for (int i = 0; i < monitor->kept_count; i++)
+        if (strncmp(monitor->kept[i].name, prefix, strlen(prefix)) != 0)
+            monitor->kept[count++] = monitor->kept[i];
+    monitor->kept_count = count;
+}
+
+static pk_status tick(pk_world *world, bool periodic, pk_error *error)
+{
+    enum { CARRY_ON, SAVE, SAVE_AND_STOP };
+    pk_monitor *monitor = world->monitor;
+    if (pk_agree(world, error) != PK_OK || !monitor)
+        return error->status;
+    const bool due = periodic && pk_clock() - monitor->last_saved >= monitor->interval;
+    /* A signal may reach only some ranks, and their clocks differ. */
+    const int verdict = (int)pk_world_max(world, monitor->stop && *monitor->stop ? SAVE_AND_STOP
+                                                 : due                           ? SAVE
+                                                                                 : CARRY_ON);
+    if (verdict != CARRY_ON && monitor->archive.save) {
+        const pk_stage before = pk_enter(world, PK_STAGE_WRITE);
+        monitor->archive.save(world, monitor->archive.context, monitor->kept, monitor->kept_count,
+                              error);
+        pk_enter(world, before);
+        monitor->last_saved = pk_clock();
+    }
+    if (verdict == SAVE_AND_STOP)
+        pk_fail(error, PK_STOPPED, "stopped on request; run the same command again to continue");
+    return error->status;
+}
+
+pk_status pk_tick(pk_world *world, pk_error *error)
+{
+    return tick(world, true, error);
+}
+
+pk_status pk_tick_dense(pk_world *world, pk_error *error)
+{
+    return tick(world, false, error);
+}
+
+double pk_batch_budget(const pk_world *world)
+{
+    const double interval = world->monitor ? world->monitor->interval : INFINITY;
+    return TYPICAL_FLOP_RATE * fmax(fmin(interval / 4, 1.5), 0.05);
+}

@@ -1,0 +1,76 @@
+/* Time by stage, stopping on request, and the state that a checkpoint holds.
+ *
+ * A resumable loop names its state with pk_keep, which also restores it if a checkpoint has it,
+ * calls pk_tick after each batch, and ends with pk_forget. Without a monitor all these do nothing.
+ */
+#ifndef PK_DIST_MONITOR_H
+#define PK_DIST_MONITOR_H
+
+#include "dist/dmat.h"
+
+#include <signal.h>
+
+typedef enum pk_stage {
+    PK_STAGE_READ,
+    PK_STAGE_FILL,
+    PK_STAGE_FACTOR,
+    PK_STAGE_FEATURES,
+    PK_STAGE_SOLVE,
+    PK_STAGE_WRITE,
+    PK_STAGE_COUNT
+} pk_stage;
+
+/* A matrix, or 8-byte words that are the same on every rank. */
+typedef struct pk_kept {
+    const char *name;
+    pk_dmat *matrix;
+    void *words;
+    int64_t word_count;
+} pk_kept;
+
+/* Where checkpoints go. Each item can be restored once. */
+typedef struct pk_archive {
+    void *context;
+    bool (*holds)(void *context, const char *name);
+    pk_status (*restore)(pk_world *world, void *context, const pk_kept *item, pk_error *error);
+    pk_status (*save)(pk_world *world, void *context, const pk_kept *items, int count,
+                      pk_error *error);
+} pk_archive;
+
+enum { PK_MAX_KEPT = 32 };
+
+typedef struct pk_monitor {
+    const volatile sig_atomic_t *stop; /* may be NULL */
+    pk_archive archive;                /* all zero for no checkpoints */
+    double interval, last_saved;
+    pk_kept kept[PK_MAX_KEPT];
+    int kept_count;
+    pk_stage stage;
+    double stage_started, seconds[PK_STAGE_COUNT];
+} pk_monitor;
+
+pk_monitor pk_monitor_start(const volatile sig_atomic_t *stop);
+
+/* Charges the time from now on to `stage`, and returns the stage before. */
+pk_stage pk_enter(const pk_world *world, pk_stage stage);
+
+/* Names are string literals. These do nothing after a failure, which all ranks must share. */
+pk_status pk_keep(pk_world *world, const char *name, void *words, size_t bytes, pk_error *error);
+pk_status pk_keep_matrix(pk_world *world, const char *name, pk_dmat *matrix, pk_error *error);
+
+/* Whether keeping this name would restore it. */
+bool pk_resumes(const pk_world *world, const char *name);
+
+/* Drops every name that starts with `prefix`; call it before their memory goes. */
+void pk_forget(const pk_world *world, const char *prefix);
+
+/* Agrees on errors, saves a checkpoint if one is due, and gives PK_STOPPED if asked to stop. */
+pk_status pk_tick(pk_world *world, pk_error *error);
+
+/* As pk_tick, but saves only in order to stop: for dense stages, whose state is huge. */
+pk_status pk_tick_dense(pk_world *world, pk_error *error);
+
+/* How long a batch should take, in the floating-point operations of one rank's dgemm. */
+double pk_batch_budget(const pk_world *world);
+
+#endif

@@ -1,0 +1,53 @@
+/* The ranks of a job, on a process grid.
+ *
+ * Throughout the tree, a function that takes `pk_world *` is collective and returns the same status
+ * on every rank; one that takes `const pk_world *` never communicates. */
+#ifndef PK_DIST_WORLD_H
+#define PK_DIST_WORLD_H
+
+#include "base/numbers.h"
+#include "base/report.h"
+
+/* Rank r sits in row r / columns and column r % columns. */
+typedef struct pk_grid {
+    int rows, columns, row, column;
+} pk_grid;
+
+typedef struct pk_world {
+    int rank, size;
+    int node_size; /* the ranks on this node */
+    pk_grid grid;
+    int64_t block;
+    pk_reporter reporter;
+    struct pk_monitor *monitor; /* borrowed; NULL for no timing, stopping or checkpoints */
+    struct pk_mpi *mpi;         /* NULL in a solo world */
+} pk_world;
+
+/* One process, without MPI. It runs everything that does not call ScaLAPACK, and needs no release.
+ */
+pk_world pk_world_solo(void);
+
+/* The grid nearest to a square for this many ranks, as its first rank sees it. */
+pk_grid pk_grid_for(int64_t ranks);
+
+void pk_world_release(pk_world *world);
+
+/* Gives every rank the failure of the lowest rank that has one. */
+pk_status pk_agree(pk_world *world, pk_error *error);
+
+/* All ranks get the same bits, so they may branch on the results. */
+void pk_world_sum(pk_world *world, double *values, int64_t count);
+double pk_world_total(pk_world *world, double value);
+double pk_world_max(pk_world *world, double value);
+uint64_t pk_world_total_bits(pk_world *world, uint64_t value);
+
+/* From rank 0. */
+void pk_world_broadcast(pk_world *world, void *data, int64_t bytes);
+
+/* This rank's run of [0, count). */
+static inline pk_range pk_world_share(const pk_world *world, int64_t count)
+{
+    return pk_split(count, world->size, world->rank);
+}
+
+#endif

@@ -1,0 +1,133 @@
+/* The dense route: every rank fills its own tiles of K, and the grid factors it. */
+#include "base/memory.h"
+#include "dist/algebra.h"
+#include "dist/monitor.h"
+#include "dist/pivoted.h"
+#include "feature/methods.h"
+#include "kernel/tiles.h"
+
+#include <string.h>
+
+enum { COLUMNS_AT_ONCE = 128, ROWS_AT_ONCE = 2048 };
+
+static const pk_groups *cut_patches(pk_patches *view, const pk_axis *axis, int64_t first,
+                                    int64_t most)
+{
+    pk_patches_clear(view);
+    for (int64_t i = first; i < pk_min(first + most, axis->local_count); i++)
+        pk_patches_add_one(view, pk_axis_global(axis, i));
+    return pk_patches_finish(view);
+}
+
+static pk_status fill_kernel(pk_world *world, const pk_featmap_request *request, pk_dmat *k,
+                             pk_error *error)
+{
+    const pk_design *design = request->design;
+    const int64_t height = k->rows.local_count, order = k->rows.count;
+    const int64_t rows = pk_affordable(8 * PK_MIB, 8 * (double)design->kernel.length, ROWS_AT_ONCE);
+    const int64_t columns = pk_min(rows, COLUMNS_AT_ONCE);
+    pk_patches *view = pk_design_view(design, request->train, rows, error);
+    pk_tiles *tiles = pk_tiles_create(&design->kernel, rows, columns, error);
+    const int64_t tallest = (int64_t)pk_world_max(world, (double)height);
+    pk_enter(world, PK_STAGE_FILL);
+    for (int64_t top = 0; top < tallest && pk_tick_dense(world, error) == PK_OK; top += rows) {
+        pk_progress(&world->reporter, "filling K", "values",
+                    (double)order * (double)order * (double)top / (double)tallest,
+                    (double)order * (double)order);
+        pk_tiles_set_left(tiles, cut_patches(view, &k->rows, top, rows));
+        for (int64_t j = 0; top < height && j < k->columns.local_count; j += columns)
+            pk_tiles_sum(tiles, cut_patches(view, &k->columns, j, columns),
+                         k->values + top + j * height, height);
+    }
+    pk_tiles_destroy(tiles);
+    pk_patches_destroy(view);
+    if (pk_agree(world, error) == PK_OK && request->observer.kernel)
+        request->observer.kernel(world, request->observer.context, k, error);
+    pk_enter(world, PK_STAGE_FACTOR);
+    return error->status;
+}
+
+/* The training patches that `indices` lists, or the first ones if it is NULL. */
+static pk_status take_landmarks(pk_world *world, const pk_featmap_request *request,
+                                const int64_t *indices, pk_featmap *map, pk_error *error)
+{
+    const int64_t length = request->design->kernel.length;
+    pk_patches *view = pk_design_view(request->design, request->train, 1, error);
+    map->landmarks = pk_doubles(length * map->size.landmark_count, error);
+    for (int64_t j = 0; pk_ok(error) && j < map->size.landmark_count; j++) {
+        pk_patches_clear(view);
+        pk_patches_add_one(view, indices ? indices[j] : j);
+        memcpy(map->landmarks + j * length, pk_patches_finish(view)->values,
+               (size_t)length * sizeof(double));
+    }
+    pk_patches_destroy(view);
+    return pk_agree(world, error);
+}
+
+pk_status pk_fit_cholesky(pk_world *world, const pk_featmap_request *request, pk_featmap *map,
+                          pk_error *error)
+{
+    const int64_t order = pk_request_order(request);
+    pk_pivoted pivoted = {0};
+    pk_dmat *k = map->factor = pk_dmat_create(world, order, order, error);
+    if (pk_agree(world, error) == PK_OK && !pk_pivoted_resumes(world))
+        fill_kernel(world, request, k, error);
+    if (pk_ok(error))
+        pk_dmat_pivoted_cholesky(world, k, request->config->factor.tolerance,
+                                 pk_request_rank(request), &pivoted, error);
+    if (pk_ok(error) && pivoted.rank > 0 && request->observer.factor)
+        request->observer.factor(world, request->observer.context, k, pivoted.order, error);
+    if (pk_ok(error)) {
+        pk_dmat_shrink(k, pivoted.rank, pivoted.rank);
+        map->size.rank = map->size.landmark_count = pivoted.rank;
+        map->size.residual_trace = pivoted.residual_trace;
+        take_landmarks(world, request, pivoted.order, map, error);
+    }
+    free(pivoted.order);
+    return error->status;
+}
+
+/* Turns the eigenvectors U into U D^(-1/2), over the eigenvalues that count. */
+static void keep_leading(const pk_featmap_request *request, const double *values, double threshold,
+                         pk_featmap *map)
+{
+    pk_dmat *vectors = map->factor;
+    const int64_t order = vectors->rows.count, height = vectors->rows.local_count;
+    int64_t rank = 0;
+    while (rank < pk_request_rank(request) && values[rank] > threshold)
+        rank++;
+    double trace = 0, dropped = 0;
+    for (int64_t i = order - 1; i >= 0; i--) {
+        trace += values[i];
+        dropped = i == rank ? trace : dropped;
+    }
+    pk_dmat_shrink(vectors, order, rank);
+    for (int64_t j = 0; j < vectors->columns.local_count; j++) {
+        const double scale = 1 / sqrt(values[pk_axis_global(&vectors->columns, j)]);
+        for (int64_t i = 0; i < height; i++)
+            vectors->values[i + j * height] *= scale;
+    }
+    map->size.rank = rank;
+    map->size.landmark_count = order;
+    map->size.residual_trace = fmax(dropped / trace, 0);
+}
+
+pk_status pk_fit_eigen(pk_world *world, const pk_featmap_request *request, pk_featmap *map,
+                       pk_error *error)
+{
+    const int64_t order = pk_request_order(request);
+    pk_dmat *k = map->factor = pk_dmat_create(world, order, order, error);
+    double *values = pk_doubles(order, error), largest = 0;
+    if (pk_agree(world, error) == PK_OK && fill_kernel(world, request, k, error) == PK_OK) {
+        pk_dmat_diagonal(world, k, 0, values);
+        for (int64_t i = 0; i < order; i++)
+            largest = fmax(largest, values[i]);
+        pk_note(&world->reporter, "finding the eigenvectors of K, of order %lld", (long long)order);
+    }
+    if (pk_ok(error) && pk_dmat_eigen(world, k, values, error) == PK_OK) {
+        keep_leading(request, values, request->config->factor.tolerance * largest, map);
+        take_landmarks(world, request, NULL, map, error);
+    }
+    free(values);
+    return error->status;
+}

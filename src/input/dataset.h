@@ -1,0 +1,63 @@
+/* Inputs and their labels, after classes, shuffle and n. */
+#ifndef PK_INPUT_DATASET_H
+#define PK_INPUT_DATASET_H
+
+#include "base/numbers.h"
+#include "config/config.h"
+#include "input/array.h"
+#include "input/classes.h"
+
+typedef struct pk_shape {
+    int64_t height, width, channels;
+} pk_shape;
+
+typedef struct pk_dataset {
+    int64_t count;
+    pk_shape shape;
+    pk_dtype type;
+    void *values;        /* count x height x width x channels, all finite, before the divisor */
+    size_t mapped_bytes; /* nonzero if `values` is a mapping that a node's ranks share */
+    double divisor;
+
+    pk_classes classes; /* those that occur in this set */
+    int32_t *labels;    /* indices into `classes`; NULL without labels, and for regression */
+    int64_t target_count;
+    double *targets; /* regression: count x target_count, target fastest; else NULL */
+} pk_dataset;
+
+typedef struct pk_dataset_request {
+    const pk_data_config *config;
+    bool training;            /* data.train rather than data.test */
+    bool needs_labels;        /* and, to classify, at least two classes */
+    const pk_shape *expected; /* for a test set, the shape of the training inputs; else NULL */
+    double memory;            /* bytes that reading may use */
+    const pk_reporter *reporter;
+} pk_dataset_request;
+
+/* Release the data set whether or not this succeeds. */
+pk_status pk_dataset_read(const pk_dataset_request *request, pk_dataset *data, pk_error *error);
+void pk_dataset_release(pk_dataset *data);
+
+static inline int64_t pk_shape_size(pk_shape shape)
+{
+    return shape.height * shape.width * shape.channels;
+}
+
+static inline int64_t pk_dataset_bytes(const pk_dataset *data)
+{
+    return data->count * pk_shape_size(data->shape) * (int64_t)pk_dtype_size(data->type);
+}
+
+/* A run of one input's values, after the divisor. */
+void pk_dataset_values(const pk_dataset *data, int64_t input, pk_range run, double *out);
+
+/* The number of outputs k that a model of this set has; 0 without labels. */
+int64_t pk_dataset_outputs(const pk_dataset *data);
+
+/* What a model should output: count x k, output fastest. The caller frees it. */
+double *pk_dataset_wanted_scores(const pk_dataset *data, pk_error *error);
+
+/* Covers the values and labels of some inputs, whatever their format; parts add up to the whole. */
+uint64_t pk_dataset_checksum(const pk_dataset *data, pk_range inputs);
+
+#endif

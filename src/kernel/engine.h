@@ -1,0 +1,46 @@
+/* What vector/ provides for one instruction set and precision; private to this folder. */
+#ifndef PK_KERNEL_ENGINE_H
+#define PK_KERNEL_ENGINE_H
+
+#include "kernel/tiles.h"
+
+enum {
+    PK_WIDEST_PANEL = 64, /* left patches handled at once, by any engine */
+    PK_LONG_PATCH = 96,   /* from this length on, inner products come from BLAS */
+    PK_RIGHT_CHUNK = 48,  /* right patches whose products with a panel stay in the L1 cache */
+    PK_GEMM_LEFT = 384,   /* the tile of one BLAS call */
+    PK_GEMM_RIGHT = 256
+};
+
+/* The arrays of void hold the engine's float or double. */
+typedef struct pk_side {
+    int64_t count;
+    void *values;
+    void *exponents;       /* gaussian: the patch's own term of the exponent */
+    double largest_square; /* gaussian: of the patches' norms */
+} pk_side;
+
+struct pk_tiles {
+    const pk_kernel *kernel;
+
+    /* Lanes run along the left side. Value c of patch i lies at
+     * values[i / panel * panel_stride + c * value_stride + i % panel]. */
+    pk_side left;
+    int64_t panel_stride, value_stride;
+    double *left_weights;
+
+    /* The right side is broadcast: q x count, without the patches of weight 0. */
+    pk_side right;
+    void *right_weights;
+    int64_t *right_groups;
+
+    void *products;
+};
+
+struct pk_engine {
+    void (*set_left)(pk_tiles *tiles, const pk_groups *patches);
+    void (*set_right)(pk_tiles *tiles, const pk_groups *patches);
+    void (*add_sums)(const pk_tiles *tiles, double *out, int64_t stride);
+};
+
+#endif

@@ -1,0 +1,42 @@
+/* The base kernels k(z, x), and the choice of vector code for them. */
+#ifndef PK_KERNEL_KERNEL_H
+#define PK_KERNEL_KERNEL_H
+
+#include "config/config.h"
+
+typedef struct pk_engine pk_engine;
+
+typedef struct pk_kernel {
+    int type; /* PK_KERNEL_NTK and so on */
+    bool single;
+    int64_t length; /* q */
+    double gamma;
+    /* gaussian in single: subtracted from every value before it is rounded to float. */
+    double origin;
+    const pk_engine *engine;
+} pk_kernel;
+
+typedef struct pk_kernel_kind {
+    bool needs_unit_ball;
+    bool homogeneous; /* k(a z, x) = a k(z, x) for a >= 0, so vector code sees unit patches */
+    double (*reference)(const pk_kernel *kernel, const double *z, const double *x);
+} pk_kernel_kind;
+
+const pk_kernel_kind *pk_kernel_kind_of(const pk_kernel *kernel);
+
+/* One value, by the plain formula. */
+double pk_kernel_value(const pk_kernel *kernel, const double *z, const double *x);
+
+/* The instruction sets that this CPU runs, best first; NULL past the end. */
+const char *pk_simd_name_at(size_t index);
+
+/* The best of them, or the one that PATCHKERN_SIMD names. NULL if it names none. */
+const char *pk_simd_choice(pk_error *error);
+
+/* Sets kernel->engine for kernel->single. `simd` comes from one of the two calls above. */
+void pk_kernel_bind(pk_kernel *kernel, const char *simd);
+
+/* The same kernel, on the same instruction set, in double. */
+pk_kernel pk_kernel_in_double(const pk_kernel *kernel);
+
+#endif

@@ -1,0 +1,31 @@
+/* The one routine behind every kernel matrix: for left patches a_i and groups g of right ones b_j,
+ *
+ *     out[i, g] = weight(a_i) * sum over j in g of weight(b_j) k(a_i, b_j).
+ *
+ * Groups of one give a tile of K, and pooling windows give pooled features. */
+#ifndef PK_KERNEL_TILES_H
+#define PK_KERNEL_TILES_H
+
+#include "kernel/kernel.h"
+#include "patch/patches.h"
+
+typedef struct pk_tiles pk_tiles;
+
+/* Has room for this many patches on each side, and borrows the kernel. NULL on failure. */
+pk_tiles *pk_tiles_create(const pk_kernel *kernel, int64_t left, int64_t right, pk_error *error);
+void pk_tiles_destroy(pk_tiles *tiles);
+double pk_tiles_memory(const pk_kernel *kernel, int64_t left, int64_t right);
+
+/* Copies the left patches, which then serve any number of sums. Their grouping is ignored. */
+void pk_tiles_set_left(pk_tiles *tiles, const pk_groups *left);
+
+/* Restricts the sums to the first `count` of those patches, until the next call of either. */
+void pk_tiles_use_left(pk_tiles *tiles, int64_t count);
+
+/* Writes left count x right group_count sums; columns of `out` are `stride` apart. */
+void pk_tiles_sum(pk_tiles *tiles, const pk_groups *right, double *out, int64_t stride);
+
+/* The time of one kernel value, in the floating-point operations that dgemm does meanwhile. */
+double pk_tiles_cost(const pk_kernel *kernel);
+
+#endif

@@ -1,0 +1,119 @@
+/* The vector type of one build of this folder, and the few operations that C cannot spell.
+ * The Makefile sets the instruction set, PK_SINGLE, and PK_VARIANT (such as avx2_double). */
+#ifndef PK_KERNEL_VECTOR_SIMD_H
+#define PK_KERNEL_VECTOR_SIMD_H
+
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define PK_PASTE_(a, b) a##_##b
+#define PK_PASTE(a, b) PK_PASTE_(a, b)
+#define PK_IN_VARIANT(name) PK_PASTE(name, PK_VARIANT)
+#define PK_INLINE static inline __attribute__((always_inline))
+#define PK_UNROLL _Pragma("GCC unroll 16")
+
+#if PK_SINGLE
+typedef float real;
+typedef int32_t real_bits;
+#define BY_PRECISION(in_double, in_single) in_single
+#else
+typedef double real;
+typedef int64_t real_bits;
+#define BY_PRECISION(in_double, in_single) in_double
+#endif
+
+#if defined(__AVX512DQ__)
+#define VECTOR_BYTES 64
+#define X86(name) BY_PRECISION(_mm512_##name##_pd, _mm512_##name##_ps)
+#elif defined(__AVX2__)
+#define VECTOR_BYTES 32
+#define X86(name) BY_PRECISION(_mm256_##name##_pd, _mm256_##name##_ps)
+#elif defined(__SSE2__)
+#define VECTOR_BYTES 16
+#define X86(name) BY_PRECISION(_mm_##name##_pd, _mm_##name##_ps)
+#else
+#define VECTOR_BYTES 16
+#endif
+
+#if defined(X86)
+#include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#define NEON(name) BY_PRECISION(name##_f64, name##_f32)
+#endif
+
+typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
+typedef real_bits vec_bits __attribute__((vector_size(VECTOR_BYTES)));
+typedef real unaligned_vec __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(real))));
+
+/* A panel is the left patches that are handled together. */
+enum { LANES = VECTOR_BYTES / sizeof(real), PANEL_VECTORS = 4, PANEL = PANEL_VECTORS * LANES };
+
+PK_INLINE vec load(const real *from)
+{
+    return *(const unaligned_vec *)from;
+}
+
+PK_INLINE void store(real *to, vec value)
+{
+    *(unaligned_vec *)to = value;
+}
+
+PK_INLINE vec splat(real value)
+{
+    return value - (vec){0};
+}
+
+PK_INLINE vec_bits sign_of(vec value)
+{
+    return (vec_bits)value & (vec_bits)splat((real)-0.0);
+}
+
+PK_INLINE vec vec_abs(vec value)
+{
+    return (vec)((vec_bits)value & ~(vec_bits)splat((real)-0.0));
+}
+
+PK_INLINE vec vec_sqrt(vec value)
+{
+#if defined(X86)
+    return X86(sqrt)(value);
+#elif defined(NEON)
+    return NEON(vsqrtq)(value);
+#else
+    for (int lane = 0; lane < LANES; lane++)
+        value[lane] = BY_PRECISION(sqrt, sqrtf)(value[lane]);
+    return value;
+#endif
+}
+
+PK_INLINE vec vec_min(vec a, vec b)
+{
+#if defined(X86)
+    return X86(min)(a, b);
+#elif defined(NEON)
+    return NEON(vminq)(a, b);
+#else
+    const vec_bits less = (vec_bits)(a < b);
+    return (vec)(((vec_bits)a & less) | ((vec_bits)b & ~less));
+#endif
+}
+
+PK_INLINE bool any_below(vec value, real limit)
+{
+#if VECTOR_BYTES == 64
+    return BY_PRECISION(_mm512_cmp_pd_mask, _mm512_cmp_ps_mask)(value, splat(limit), _CMP_LT_OQ);
+#elif defined(X86)
+    return X86(movemask)((vec)(value < limit));
+#elif defined(NEON)
+    return NEON(vminvq)(value) < limit;
+#else
+    bool any = false;
+    for (int lane = 0; lane < LANES; lane++)
+        any |= value[lane] < limit;
+    return any;
+#endif
+}
+
+#endif

@@ -1,0 +1,7 @@
+#include "kernel/vector/variant.h"
+
+const pk_engine PK_IN_VARIANT(pk_engine) = {
+    .set_left = PK_IN_VARIANT(pk_set_left),
+    .set_right = PK_IN_VARIANT(pk_set_right),
+    .add_sums = PK_IN_VARIANT(pk_add_sums),
+};

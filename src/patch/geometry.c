@@ -1,0 +1,88 @@
+#include "patch/geometry.h"
+
+typedef struct extent {
+    int64_t rows, columns;
+} extent;
+
+/* One number is a square on an image and a length on a signal; none is the whole. */
+static extent read_dims(pk_dims dims, extent whole)
+{
+    if (dims.count == 0)
+        return whole;
+    if (dims.count == 1)
+        return (extent){whole.rows == 1 ? 1 : dims.at[0], dims.at[0]};
+    return (extent){dims.at[0], dims.at[1]};
+}
+
+static pk_frames place_frames(int64_t length, int64_t size, int64_t stride, int boundary)
+{
+    const int64_t last = boundary == PK_BOUNDARY_VALID ? length - size : length - 1;
+    return (pk_frames){.count = last / stride + 1,
+                       .size = size,
+                       .stride = stride,
+                       .offset = boundary == PK_BOUNDARY_ZERO ? (size - 1) / 2 : 0};
+}
+
+pk_status pk_geometry_init(const pk_config *config, pk_shape input, pk_geometry *geometry,
+                           pk_error *error)
+{
+    const extent whole = {input.height, input.width};
+    const extent size = read_dims(config->patches.size, whole);
+    const extent stride = read_dims(config->patches.stride, whole);
+    const int boundary = config->patches.size.count ? config->patches.boundary : PK_BOUNDARY_VALID;
+    if (boundary == PK_BOUNDARY_VALID && (size.rows > whole.rows || size.columns > whole.columns))
+        return pk_fail(error, PK_ERR_INPUT,
+                       "patches.size is %lldx%lld, but the inputs are %lldx%lld; use smaller "
+                       "patches, or set data.shape",
+                       (long long)size.rows, (long long)size.columns, (long long)whole.rows,
+                       (long long)whole.columns);
+    if ((double)size.rows * (double)size.columns * (double)input.channels > 1 << 30)
+        return pk_fail(error, PK_ERR_INPUT, "a patch has over 2^30 values; lower patches.size");
+    *geometry = (pk_geometry){
+        .input = input,
+        .boundary = boundary,
+        .rows = place_frames(whole.rows, size.rows, stride.rows, boundary),
+        .columns = place_frames(whole.columns, size.columns, stride.columns, boundary)};
+    return PK_OK;
+}
+
+pk_status pk_pooling_init(const pk_config *config, const pk_geometry *geometry, pk_pooling *pooling,
+                          pk_error *error)
+{
+    const extent grid = {geometry->rows.count, geometry->columns.count};
+    const extent size = read_dims(config->pool.window, grid);
+    const extent stride = read_dims(config->pool.stride, grid);
+    if (size.rows > grid.rows || size.columns > grid.columns)
+        return pk_fail(error, PK_ERR_INPUT,
+                       "pool.window is %lldx%lld, but the patches form a grid of %lldx%lld; use a "
+                       "smaller window, or global",
+                       (long long)size.rows, (long long)size.columns, (long long)grid.rows,
+                       (long long)grid.columns);
+    pooling->rows = place_frames(grid.rows, size.rows, stride.rows, PK_BOUNDARY_VALID);
+    pooling->columns = place_frames(grid.columns, size.columns, stride.columns, PK_BOUNDARY_VALID);
+    return PK_OK;
+}
+
+pk_pooling pk_pooling_none(const pk_geometry *geometry)
+{
+    return (pk_pooling){{geometry->rows.count, 1, 1, 0}, {geometry->columns.count, 1, 1, 0}};
+}
+
+pk_pooling pk_pooling_global(const pk_geometry *geometry)
+{
+    return (pk_pooling){{1, geometry->rows.count, 1, 0}, {1, geometry->columns.count, 1, 0}};
+}
+
+pk_region pk_pooling_window(const pk_pooling *pooling, int64_t window)
+{
+    const pk_frames *rows = &pooling->rows, *columns = &pooling->columns;
+    return (pk_region){{window / columns->count * rows->stride, rows->size},
+                       {window % columns->count * columns->stride, columns->size}};
+}
+
+int64_t pk_geometry_place(const pk_geometry *geometry, int64_t coordinate, int64_t length)
+{
+    if (coordinate >= 0 && coordinate < length)
+        return coordinate;
+    return geometry->boundary == PK_BOUNDARY_CYCLIC ? coordinate % length : -1;
+}

@@ -1,0 +1,61 @@
+/* Where patches lie on an input, and pooling windows on the grid of patch positions. */
+#ifndef PK_PATCH_GEOMETRY_H
+#define PK_PATCH_GEOMETRY_H
+
+#include "input/dataset.h"
+
+/* Along one axis, frame i of `count` covers `size` places from i * stride - offset on. */
+typedef struct pk_frames {
+    int64_t count, size, stride, offset;
+} pk_frames;
+
+typedef struct pk_geometry {
+    pk_shape input;
+    int boundary;
+    pk_frames rows, columns;
+} pk_geometry;
+
+typedef struct pk_pooling {
+    pk_frames rows, columns;
+} pk_pooling;
+
+/* A rectangle of patch positions. */
+typedef struct pk_region {
+    pk_range rows, columns;
+} pk_region;
+
+pk_status pk_geometry_init(const pk_config *config, pk_shape input, pk_geometry *geometry,
+                           pk_error *error);
+pk_status pk_pooling_init(const pk_config *config, const pk_geometry *geometry, pk_pooling *pooling,
+                          pk_error *error);
+
+/* A window for each patch, so that pooled features are Z itself; and one window for all. */
+pk_pooling pk_pooling_none(const pk_geometry *geometry);
+pk_pooling pk_pooling_global(const pk_geometry *geometry);
+
+pk_region pk_pooling_window(const pk_pooling *pooling, int64_t window);
+
+/* The place on an axis of this length that a coordinate refers to, or -1 for a zero outside. */
+int64_t pk_geometry_place(const pk_geometry *geometry, int64_t coordinate, int64_t length);
+
+static inline int64_t pk_patch_count(const pk_geometry *geometry) /* P */
+{
+    return geometry->rows.count * geometry->columns.count;
+}
+
+static inline int64_t pk_patch_length(const pk_geometry *geometry) /* q */
+{
+    return geometry->rows.size * geometry->columns.size * geometry->input.channels;
+}
+
+static inline int64_t pk_window_count(const pk_pooling *pooling) /* W */
+{
+    return pooling->rows.count * pooling->columns.count;
+}
+
+static inline int64_t pk_window_area(const pk_pooling *pooling)
+{
+    return pooling->rows.size * pooling->columns.size;
+}
+
+#endif

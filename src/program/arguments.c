@@ -1,0 +1,152 @@
+#include "program/arguments.h"
+
+#include "base/blas.h"
+#include "kernel/kernel.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include <hdf5.h>
+#include <mpi.h>
+
+static const pk_command_kind kinds[] = {
+    {"run", PK_RUN, pk_command_run, .resumable = true,
+     .purpose = "fit a model, evaluate it and write an artifact"},
+    {"plan", PK_PLAN, pk_command_plan, .purpose = "say what run would need, without computing"},
+    {"predict", PK_PREDICT, pk_command_predict, .takes_model = true, .resumable = true,
+     .purpose = "apply a stored model to data.test"},
+};
+
+const pk_command_kind *pk_command_kind_at(size_t index)
+{
+    return index < PK_COUNT(kinds) ? &kinds[index] : NULL;
+}
+
+static void take_command(const char *word, pk_arguments *arguments, pk_error *error)
+{
+    const pk_command_kind *nearest = kinds;
+    for (size_t i = 0; i < PK_COUNT(kinds); i++)
+        if (pk_edit_distance(word, kinds[i].name) < pk_edit_distance(word, nearest->name))
+            nearest = &kinds[i];
+    if (pk_same_name(word, nearest->name))
+        arguments->kind = nearest;
+    else if (pk_same_name(word, "help"))
+        arguments->help = true;
+    else
+        pk_fail(error, PK_ERR_INPUT,
+                "unknown command '%s'; did you mean %s? (--help lists the commands)", word,
+                nearest->name);
+}
+
+/* Returns how many words it used. */
+static int take_option(const char *word, const char *next, pk_arguments *arguments, pk_error *error)
+{
+    const struct {
+        const char *name;
+        bool *flag;
+    } flags[] = {{"--json", &arguments->json},       {"--quiet", &arguments->quiet},
+                 {"--help", &arguments->help},       {"-h", &arguments->help},
+                 {"--version", &arguments->version}, {"--config-reference", &arguments->reference}};
+    for (size_t i = 0; i < PK_COUNT(flags); i++)
+        if (strcmp(word, flags[i].name) == 0) {
+            *flags[i].flag = true;
+            return 1;
+        }
+    const bool joined = strncmp(word, "--ranks=", 8) == 0;
+    const char *value = joined ? word + 8 : next;
+    if (!joined && strcmp(word, "--ranks") != 0)
+        pk_fail(
+            error, PK_ERR_INPUT,
+            "unknown option '%s'; keys are given without dashes, as section.key=value (see --help)",
+            word);
+    else if (!value || !pk_parse_integer(value, &arguments->ranks) || arguments->ranks < 1 ||
+             arguments->ranks > 1 << 24)
+        pk_fail(error, PK_ERR_INPUT, "--ranks takes a whole number from 1 to 16777216");
+    return joined ? 1 : 2;
+}
+
+pk_status pk_arguments_parse(int count, char **words, pk_arguments *arguments, pk_error *error)
+{
+    *arguments = (pk_arguments){.settings = words + 1};
+    for (int i = 1, used; i < count && pk_ok(error); i += used) {
+        char *word = words[i];
+        used = 1;
+        if (word[0] == '-')
+            used = take_option(word, words[i + 1], arguments, error);
+        else if (!arguments->kind)
+            take_command(word, arguments, error);
+        else if (!arguments->file &&
+                 (!strchr(word, '=') ||
+                  access(word, F_OK) == 0)) /* a sweep's files have = in their names */
+            arguments->file = word;
+        else
+            arguments->settings[arguments->setting_count++] = word;
+    }
+    if (arguments->help || arguments->version || arguments->reference || !pk_ok(error))
+        return error->status;
+    if (!arguments->kind)
+        return pk_fail(error, PK_ERR_INPUT, "no command; try 'patchkern run CONFIG', or --help");
+    if (arguments->ranks > 0 && arguments->kind->command != PK_PLAN)
+        pk_fail(error, PK_ERR_INPUT,
+                "--ranks belongs to plan; start other commands with mpirun -n N");
+    if (arguments->kind->takes_model && !arguments->file)
+        pk_fail(error, PK_ERR_INPUT,
+                "%s needs a model, as in 'patchkern %s MODEL.h5 data.test=PATH output.path=PATH'",
+                arguments->kind->name, arguments->kind->name);
+    arguments->ranks = pk_max(arguments->ranks, 1);
+    return error->status;
+}
+
+static void describe_version(pk_text *text, pk_error *error)
+{
+    char mpi[MPI_MAX_LIBRARY_VERSION_STRING];
+    int length;
+    unsigned hdf5[3] = {0};
+    MPI_Get_library_version(mpi, &length);
+    H5get_libversion(&hdf5[0], &hdf5[1], &hdf5[2]);
+    const char *simd = pk_simd_choice(error);
+    pk_text_append(text, error, "patchkern %s\nMPI:  %.*s\nHDF5: %u.%u.%u\nBLAS: %s\nSIMD: %s\n",
+                   PK_VERSION, (int)strcspn(mpi, ",\n"), mpi, hdf5[0], hdf5[1], hdf5[2],
+                   pk_blas_name(), simd ? simd : "");
+}
+
+static void describe_program(pk_text *text, pk_error *error)
+{
+    pk_text_append(text, error,
+                   "Convolutional kernel methods on MPI.\n\n"
+                   "usage: [mpirun -n N] patchkern COMMAND [FILE] [section.key=value ...] [--json] "
+                   "[--quiet]\n\ncommands:\n");
+    for (size_t i = 0; i < PK_COUNT(kinds); i++)
+        pk_text_append(text, error, "  %-11s %s\n", kinds[i].name, kinds[i].purpose);
+    pk_text_append(text, error,
+                   "\noptions:\n"
+                   "  --json              print the summary as one JSON object\n"
+                   "  --quiet             show no progress and no notes\n"
+                   "  --help              after a command, list its keys and their defaults\n"
+                   "  --version           name the version and the libraries in use\n"
+                   "  --config-reference  print all keys as Markdown\n\n"
+                   "exit: 0 done, 1 failed, 2 bad config or input, 3 does not fit, 75 stopped and "
+                   "resumable\n");
+}
+
+void pk_arguments_describe(const pk_arguments *arguments, pk_text *text, pk_error *error)
+{
+    const pk_command_kind *kind = arguments->kind;
+    if (arguments->version) {
+        describe_version(text, error);
+    } else if (arguments->reference) {
+        pk_config_reference(text, error);
+    } else if (!kind) {
+        describe_program(text, error);
+    } else {
+        pk_text_append(text, error,
+                       "usage: patchkern %s %s [section.key=value ...]%s [--json] "
+                       "[--quiet]\n\n%s\n\nkeys, with their defaults%s:\n",
+                       kind->name, kind->takes_model ? "MODEL.h5" : "[CONFIG]",
+                       kind->command == PK_PLAN ? " [--ranks N]" : "", kind->purpose,
+                       kind->takes_model
+                           ? " (how to read data, and what to save, default to the model's)"
+                           : "");
+        pk_config_help(kind->command, text, error);
+    }
+}

@@ -1,0 +1,33 @@
+/* The command line, and the table of commands. */
+#ifndef PK_PROGRAM_ARGUMENTS_H
+#define PK_PROGRAM_ARGUMENTS_H
+
+#include "command/command.h"
+
+typedef struct pk_command_kind {
+    const char *name;
+    pk_command command;
+    pk_command_function *function;
+    bool takes_model; /* FILE is an artifact, not a config */
+    bool resumable;
+    const char *purpose;
+} pk_command_kind;
+
+/* NULL past the end. */
+const pk_command_kind *pk_command_kind_at(size_t index);
+
+typedef struct pk_arguments {
+    const pk_command_kind *kind; /* NULL if there is none */
+    const char *file;
+    char **settings; /* the section.key=value words, gathered at the front of argv */
+    int setting_count;
+    int64_t ranks;
+    bool json, quiet, help, version, reference;
+} pk_arguments;
+
+pk_status pk_arguments_parse(int count, char **words, pk_arguments *arguments, pk_error *error);
+
+/* The text that --help, --version or --config-reference asks for. */
+void pk_arguments_describe(const pk_arguments *arguments, pk_text *text, pk_error *error);
+
+#endif

@@ -1,0 +1,109 @@
+/* minnorm and ridge in the n x n form: alpha from H, which is given or is F' F for features F. */
+#include "base/memory.h"
+#include "dist/algebra.h"
+#include "dist/monitor.h"
+#include "solve/kinds.h"
+#include "solve/system.h"
+
+/* The squares of each row's entries from the diagonal on. */
+static void upper_row_squares(pk_world *world, const pk_dmat *matrix, double *local, double *out)
+{
+    const pk_axis *rows = &matrix->rows;
+    for (int64_t j = 0; j < matrix->columns.local_count; j++) {
+        const double *column = matrix->values + j * rows->local_count;
+        const int64_t height = pk_axis_owned(rows, pk_axis_global(&matrix->columns, j) + 1);
+        for (int64_t i = 0; i < height; i++)
+            local[i] += column[i] * column[i];
+    }
+    for (int64_t i = 0; i < rows->local_count; i++)
+        out[pk_axis_global(rows, i)] = local[i];
+    pk_world_sum(world, out, rows->count);
+}
+
+/* Without input i, its prediction misses by alpha_i / inv(H + lambda I)_ii. */
+static pk_status leave_one_out(pk_world *world, const pk_system *system, double *predictions,
+                               pk_error *error)
+{
+    const int64_t count = system->held_out, outputs = system->problem->outputs;
+    double *diagonal = pk_doubles(2 * count, error),
+           *alpha = pk_dmat_gather(world, system->x, error);
+    if (pk_ok(error)) {
+        pk_ptrtri(world, system->matrix);
+        upper_row_squares(world, system->matrix, diagonal + count, diagonal);
+        for (int64_t i = 0; i < count; i++)
+            for (int64_t k = 0; k < outputs; k++)
+                predictions[i * outputs + k] =
+                    system->problem->targets[i * outputs + k] - alpha[i + k * count] / diagonal[i];
+    }
+    free(alpha);
+    free(diagonal);
+    return error->status;
+}
+
+pk_status pk_solve_gram(pk_world *world, const pk_problem *problem, pk_dmat *gram,
+                        pk_solution *solution, pk_error *error)
+{
+    const int64_t count = problem->train->count;
+    pk_enter(world, PK_STAGE_SOLVE);
+    pk_dmat *vectors = pk_targets_on_grid(world, problem, error);
+    pk_dmat *alpha = solution->weights = pk_dmat_create(world, count, problem->outputs, error);
+    const pk_system system = {.problem = problem,
+                              .matrix = gram,
+                              .right = vectors,
+                              .x = alpha,
+                              .leave_one_out = leave_one_out,
+                              .held_out = count};
+    if (pk_agree(world, error) == PK_OK &&
+        pk_system_solve(world, &system, solution, error) == PK_OK) {
+        pk_psymm(world, gram, alpha, vectors);
+        pk_metrics_set(solution->metrics, PK_METRIC_RKHS_NORM,
+                       sqrt(fmax(pk_dmat_dot(world, alpha, vectors), 0)));
+        pk_solution_take_scores(world, vectors, solution, error);
+    }
+    pk_dmat_destroy(vectors);
+    return error->status;
+}
+
+void pk_solve_gram_cost(const pk_world *world, const pk_problem *problem, pk_cost *cost)
+{
+    pk_system_cost(world, problem, problem->train->count, cost);
+}
+
+static void *create(pk_world *world, const pk_problem *problem, pk_error *error)
+{
+    return pk_hoard_create(
+        world, problem,
+        pk_dmat_create(world, pk_problem_width(problem), problem->train->count, error), error);
+}
+
+static pk_status solve(pk_world *world, void *solver, pk_solution *solution, pk_error *error)
+{
+    const pk_hoard *self = solver;
+    const pk_problem *problem = &self->problem;
+    const int64_t count = problem->train->count, width = pk_problem_width(problem),
+                  outputs = problem->outputs;
+    const pk_at features = pk_all(self->features);
+    pk_dmat *gram = pk_dmat_create(world, count, count, error);
+    pk_dmat *weights = pk_dmat_create(world, width, outputs, error);
+    if (pk_agree(world, error) == PK_OK) {
+        pk_psyrk(world, 'L', 'T', count, width, 1, features, 0, pk_all(gram));
+        pk_solve_gram(world, problem, gram, solution, error);
+    }
+    if (pk_ok(error))
+        pk_pgemm(world, 'N', 'N', width, outputs, count, 1, features, pk_all(solution->weights), 0,
+                 pk_all(weights));
+    pk_dmat_destroy(solution->weights);
+    solution->weights = weights;
+    pk_dmat_destroy(gram);
+    return error->status;
+}
+
+static void cost(const pk_world *world, const pk_problem *problem, pk_cost *total)
+{
+    const int64_t count = problem->train->count;
+    pk_cost_add_operand(total, world, pk_problem_width(problem), count);
+    pk_solve_gram_cost(world, problem, total);
+    total->flops += 1.2 * (double)count * (double)count * (double)pk_problem_width(problem);
+}
+
+const pk_solver_kind pk_dual_solver = {create, pk_hoard_take, solve, pk_hoard_destroy, cost, false};

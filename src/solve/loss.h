@@ -1,0 +1,38 @@
+/* The mean loss of a linear model over examples that are spread over the ranks, and its gradient.
+ */
+#ifndef PK_SOLVE_LOSS_H
+#define PK_SOLVE_LOSS_H
+
+#include "solve/solver.h"
+
+/* One example's loss; `slopes` receives its derivatives by the scores. */
+double pk_example_loss(int loss, int64_t outputs, const double *scores, const double *targets,
+                       double *slopes);
+
+/* What a sweep found. The arrays are outputs x the own examples, and belong to the caller. */
+typedef struct pk_evaluation {
+    double objective;
+    double *scores;       /* at the weights */
+    double *ahead_scores; /* at the point ahead, where the gradient is taken */
+    double *ahead_slopes;
+    double ahead_objective;
+    pk_dmat *gradient;
+} pk_evaluation;
+
+typedef struct pk_objective pk_objective;
+
+/* `features` is W r x n, dealt to the ranks, and borrowed like the problem. NULL on failure. */
+pk_objective *pk_objective_create(const pk_problem *problem, const pk_dmat *features,
+                                  pk_error *error);
+void pk_objective_destroy(pk_objective *objective);
+double pk_objective_memory(const pk_problem *problem, int64_t own_examples);
+
+/* One pass over the features. Weights and gradient are r x (W outputs). Scores are linear in the
+ * weights, so those of the point ahead, weights + momentum (weights - earlier weights), follow from
+ * `earlier_scores`, which may be NULL without momentum. Unless `exact`, a job in single precision
+ * reads its features as floats. */
+pk_status pk_objective_sweep(pk_world *world, pk_objective *objective, const pk_dmat *weights,
+                             double momentum, const double *earlier_scores, bool exact,
+                             pk_evaluation *result, pk_error *error);
+
+#endif

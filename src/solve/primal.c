@@ -1,0 +1,255 @@
+/* minnorm and ridge in the features x features form. The normal equations F F' A = F y are summed
+ * round by round, so memory does not grow with n. Features are few here: batches hold whole inputs.
+ */
+#include "base/blas.h"
+#include "base/memory.h"
+#include "base/random.h"
+#include "dist/algebra.h"
+#include "dist/monitor.h"
+#include "solve/kinds.h"
+#include "solve/system.h"
+
+/* Leaving out every input would take another pass for each lambda; a sample is as telling. */
+enum { MOST_HELD_OUT = 4096 };
+
+typedef struct primal {
+    pk_problem problem;
+    int64_t width;
+    bool single;
+    pk_dmat *normal, *panel;
+    float *single_sums;
+    double *right; /* width x outputs, on every rank */
+
+    int64_t held_out, *held_out_inputs;
+    pk_dmat *held_features; /* width x held_out */
+
+    /* This rank's batches, in the kernel's precision; a resumed job does without. */
+    void *cache;
+    int64_t cached, *cached_inputs;
+} primal;
+
+static int64_t held_out_count(const pk_problem *problem)
+{
+    return pk_problem_chooses_lambda(problem) ? pk_min(problem->train->count, MOST_HELD_OUT) : 0;
+}
+
+/* Each round gives a rank at most one input more than its share. */
+static int64_t cache_capacity(const pk_world *world, const pk_problem *problem)
+{
+    const int64_t count = problem->train->count;
+    return pk_ceil_div(count, world->size) + pk_ceil_div(count, problem->round_size);
+}
+
+static void reserve(const pk_world *world, primal *self, pk_error *error)
+{
+    const pk_problem *problem = &self->problem;
+    self->width = pk_problem_width(problem);
+    self->single = problem->config->kernel.precision == PK_PRECISION_SINGLE;
+    self->normal = pk_dmat_create(world, self->width, self->width, error);
+    self->panel = pk_dmat_create(world, self->width, problem->round_size, error);
+    if (self->single && self->normal)
+        self->single_sums = pk_alloc(pk_dmat_local_size(self->normal), sizeof(float), error);
+    self->right = pk_doubles(self->width * problem->outputs, error);
+
+    self->held_out = held_out_count(problem);
+    self->held_features = pk_dmat_create(world, self->width, self->held_out, error);
+    self->held_out_inputs = pk_alloc(self->held_out, sizeof(int64_t), error);
+    const uint64_t key = pk_draw_key(problem->config->run.seed, PK_DRAW_HOLD_OUT);
+    for (int64_t i = 0; pk_ok(error) && i < self->held_out; i++)
+        self->held_out_inputs[i] =
+            pk_draw_stratified(key, problem->train->count, self->held_out, i);
+
+    if (problem->cache_features && !pk_resumes(world, "solver.normal")) {
+        const int64_t capacity = cache_capacity(world, problem);
+        self->cache =
+            pk_alloc(capacity * self->width, self->single ? sizeof(float) : sizeof(double), error);
+        self->cached_inputs = pk_alloc(capacity, sizeof(int64_t), error);
+    }
+}
+
+static void *create(pk_world *world, const pk_problem *problem, pk_error *error)
+{
+    primal *self = pk_alloc(1, sizeof *self, error);
+    if (self) {
+        self->problem = *problem;
+        reserve(world, self, error);
+    }
+    if (pk_agree(world, error) != PK_OK || !self)
+        return self;
+    pk_keep_matrix(world, "solver.normal", self->normal, error);
+    pk_keep(world, "solver.right", self->right,
+            (size_t)(self->width * problem->outputs) * sizeof(double), error);
+    if (self->held_out > 0)
+        pk_keep_matrix(world, "solver.held_out", self->held_features, error);
+    return self;
+}
+
+static void destroy(void *solver)
+{
+    primal *self = solver;
+    if (!self)
+        return;
+    pk_dmat_destroy(self->normal);
+    pk_dmat_destroy(self->panel);
+    pk_dmat_destroy(self->held_features);
+    free(self->single_sums);
+    free(self->right);
+    free(self->held_out_inputs);
+    free(self->cache);
+    free(self->cached_inputs);
+    free(self);
+}
+
+static void hold_out(pk_world *world, primal *self, const pk_batch *batch, pk_error *error)
+{
+    pk_range held = {0, 0};
+    for (int64_t i = 0; i < self->held_out; i++) {
+        held.first += self->held_out_inputs[i] < batch->inputs.first;
+        held.count += self->held_out_inputs[i] < batch->inputs.first + batch->inputs.count;
+    }
+    held.count -= held.first;
+    double *columns = pk_doubles(held.count * self->width, error);
+    for (int64_t i = 0; columns && i < held.count; i++)
+        memcpy(columns + i * self->width,
+               batch->values +
+                   (self->held_out_inputs[held.first + i] - batch->inputs.first) * self->width,
+               (size_t)self->width * sizeof(double));
+    pk_dmat_put(world, self->held_features, (pk_box){{0, self->width}, held}, columns, error);
+    free(columns);
+}
+
+static void cache_batch(primal *self, const pk_batch *batch)
+{
+    const int64_t size = batch->inputs.count * self->width, first = self->cached * self->width;
+    for (int64_t i = 0; self->single && i < size; i++)
+        ((float *)self->cache)[first + i] = (float)batch->values[i];
+    if (!self->single)
+        memcpy((double *)self->cache + first, batch->values, (size_t)size * sizeof(double));
+    for (int64_t i = 0; i < batch->inputs.count; i++)
+        self->cached_inputs[self->cached++] = batch->inputs.first + i;
+}
+
+static pk_status take(pk_world *world, void *solver, const pk_batch *batch, pk_error *error)
+{
+    primal *self = solver;
+    const int64_t width = self->width, outputs = self->problem.outputs;
+    pk_enter(world, PK_STAGE_SOLVE);
+    if (self->held_out > 0)
+        hold_out(world, self, batch, error);
+    if (self->cache)
+        cache_batch(self, batch);
+    const pk_box box = {{0, width},
+                        {batch->inputs.first - batch->round.first, batch->inputs.count}};
+    if (pk_dmat_put(world, self->panel, box, batch->values, error) != PK_OK)
+        return error->status;
+    if (self->single)
+        pk_psyrk_in_single(world, self->panel, batch->round.count, self->single_sums, self->normal);
+    else
+        pk_psyrk(world, 'L', 'N', width, batch->round.count, 1, pk_all(self->panel), 1,
+                 pk_all(self->normal));
+    /* Only rank 0 carries the earlier rounds into the sum. */
+    pk_dgemm('N', 'T', width, outputs, batch->inputs.count, 1, batch->values, width,
+             self->problem.targets + batch->inputs.first * outputs, outputs, world->rank == 0,
+             self->right, width);
+    pk_world_sum(world, self->right, width * outputs);
+    return PK_OK;
+}
+
+/* Without input i, its residual grows by 1 / (1 - f_i' inv(F F' + lambda I) f_i). */
+static pk_status leave_one_out(pk_world *world, const pk_system *system, double *predictions,
+                               pk_error *error)
+{
+    const primal *self = system->context;
+    const int64_t count = self->held_out, outputs = self->problem.outputs;
+    pk_dmat *whitened = pk_dmat_create(world, self->width, count, error);
+    double *leverages = pk_doubles(count, error), *fitted = pk_doubles(count * outputs, error);
+    double *weights = pk_dmat_gather(world, system->x, error);
+    if (pk_ok(error) &&
+        pk_dmat_apply(world, 'T', self->held_features, outputs, weights, fitted, error) == PK_OK) {
+        memcpy(whitened->values, self->held_features->values,
+               (size_t)pk_dmat_local_size(whitened) * sizeof(double));
+        pk_ptrsm(world, 'T', self->width, count, pk_all(system->matrix), pk_all(whitened));
+        pk_dmat_squares(world, whitened, 'C', leverages);
+        for (int64_t i = 0; i < count; i++)
+            for (int64_t k = 0; k < outputs; k++) {
+                const double target = self->problem.targets[self->held_out_inputs[i] * outputs + k];
+                predictions[i * outputs + k] =
+                    target - (target - fitted[i + k * count]) / (1 - leverages[i]);
+            }
+    }
+    free(weights);
+    free(fitted);
+    free(leverages);
+    pk_dmat_destroy(whitened);
+    return error->status;
+}
+
+static void score_from_cache(pk_world *world, const primal *self, pk_solution *solution,
+                             pk_error *error)
+{
+    enum { INPUTS_AT_ONCE = 32 };
+    const int64_t width = self->width, outputs = self->problem.outputs;
+    double *features = pk_doubles(INPUTS_AT_ONCE * width, error),
+           *scores = pk_doubles(INPUTS_AT_ONCE * outputs, error);
+    double *weights = pk_dmat_gather(world, solution->weights, error);
+    for (int64_t first = 0; pk_ok(error) && first < self->cached; first += INPUTS_AT_ONCE) {
+        const int64_t count = pk_min(INPUTS_AT_ONCE, self->cached - first);
+        pk_dtype_widen(self->single ? PK_F32 : PK_F64, self->cache, first * width, count * width,
+                       features);
+        pk_dgemm('T', 'N', outputs, count, width, 1, weights, width, features, width, 0, scores,
+                 outputs);
+        for (int64_t i = 0; i < count; i++)
+            memcpy(solution->scores + self->cached_inputs[first + i] * outputs,
+                   scores + i * outputs, (size_t)outputs * sizeof(double));
+    }
+    pk_world_sum(world, solution->scores, self->problem.train->count * outputs);
+    solution->has_scores = true;
+    free(weights);
+    free(scores);
+    free(features);
+}
+
+static pk_status solve(pk_world *world, void *solver, pk_solution *solution, pk_error *error)
+{
+    primal *self = solver;
+    pk_dmat_destroy(self->panel);
+    free(self->single_sums);
+    self->panel = NULL;
+    self->single_sums = NULL;
+    pk_dmat *right = pk_dmat_create(world, self->width, self->problem.outputs, error);
+    solution->weights = pk_dmat_create(world, self->width, self->problem.outputs, error);
+    const pk_system system = {.problem = &self->problem,
+                              .matrix = self->normal,
+                              .right = right,
+                              .x = solution->weights,
+                              .context = self,
+                              .leave_one_out = leave_one_out,
+                              .held_out = self->held_out,
+                              .held_out_inputs = self->held_out_inputs};
+    if (pk_agree(world, error) == PK_OK) {
+        pk_dmat_assign(right, pk_dmat_whole(right), self->right, self->width);
+        pk_system_solve(world, &system, solution, error);
+    }
+    if (pk_ok(error) && self->cache)
+        score_from_cache(world, self, solution, error);
+    pk_dmat_destroy(right);
+    return error->status;
+}
+
+static void cost(const pk_world *world, const pk_problem *problem, pk_cost *total)
+{
+    const int64_t width = pk_problem_width(problem);
+    const bool single = problem->config->kernel.precision == PK_PRECISION_SINGLE;
+    pk_cost normal = {0};
+    pk_cost_add_matrix(&normal, world, width, width);
+    pk_system_cost(world, problem, width, total);
+    pk_cost_add_matrix(total, world, width, problem->round_size);
+    pk_cost_add_matrix(total, world, width, 2 * held_out_count(problem));
+    total->memory += single ? normal.memory / 2 : 0;
+    if (problem->cache_features)
+        total->memory += (single ? 4 : 8) * (double)width * (double)cache_capacity(world, problem);
+    total->flops +=
+        (single ? 0.6 : 1.2) * (double)problem->train->count * (double)width * (double)width;
+}
+
+const pk_solver_kind pk_primal_solver = {create, take, solve, destroy, cost, true};
