@@ -180,10 +180,10 @@ static void save_feature_gram(pk_world *world, pk_split_run *split, pk_error *er
 
 pk_status pk_split_finish(pk_world *world, pk_split_run *split, pk_error *error)
 {
+    if (!pk_ok(error) || split->data->count == 0)
+        return error->status;
     const bool training = split->training;
     pk_metrics *metrics = &split->job->metrics;
-    if (split->data->count == 0 || !pk_ok(error))
-        return error->status;
     score(world, split, error);
     if (pk_ok(error) && saves(split, PK_SAVE_Z))
         save_patch_features(world, split, error);
