@@ -142,6 +142,27 @@ static void take_labels(const pk_dataset_request *request, const pk_array *label
     free(values);
 }
 
+/* One lit pixel (label 1), then its negative (label -1). */
+static void make_dots(const pk_dataset_request *request, pk_array *inputs, pk_array *labels,
+                      pk_error *error)
+{
+    const pk_dims dims = request->config->shape;
+    if (dims.count == 0) {
+        pk_fail(error, PK_ERR_INPUT, "builtin:dots needs data.shape, such as 15x15");
+        return;
+    }
+    const int64_t height = dims.count > 1 ? dims.at[0] : 1, width = dims.at[dims.count > 1];
+    const int64_t channels = dims.count > 2 ? dims.at[2] : 1, size = height * width * channels;
+    int8_t *x = pk_alloc(2 * size, 1, error), *y = pk_alloc(2, 1, error);
+    *inputs = (pk_array){PK_I8, 2, {2, size}, x};
+    *labels = (pk_array){PK_I8, 1, {2}, y};
+    for (int64_t c = 0; x && y && c < channels; c++) {
+        const int64_t at = (height / 2 * width + width / 2) * channels + c;
+        x[at] = y[0] = 1;
+        x[size + at] = y[1] = -1;
+    }
+}
+
 pk_status pk_dataset_read(const pk_dataset_request *request, pk_dataset *data, pk_error *error)
 {
     const pk_data_config *config = request->config;
@@ -149,17 +170,21 @@ pk_status pk_dataset_read(const pk_dataset_request *request, pk_dataset *data, p
     const char *label_source = request->training ? config->train_labels : config->test_labels;
     *data = (pk_dataset){.divisor = config->divide_by};
     pk_array inputs = {0}, labels = {0};
-    pk_format_read(request->training ? config->train : config->test, request->memory, &inputs,
-                   error);
-    if (pk_ok(error) && label_source)
+    const char *source = request->training ? config->train : config->test;
+    const bool dots = strcmp(source, "builtin:dots") == 0;
+    if (dots)
+        make_dots(request, &inputs, &labels, error);
+    else
+        pk_format_read(source, request->memory, &inputs, error);
+    if (pk_ok(error) && label_source && !dots)
         pk_format_read(label_source, request->memory, &labels, error);
-    if (label_source ? labels.shape[0] != inputs.shape[0] : request->needs_labels)
+    if (labels.values ? labels.shape[0] != inputs.shape[0] : request->needs_labels)
         pk_fail(error, PK_ERR_INPUT, "%s_labels must give one label for each input", key);
     ranked_row *order =
         pk_ok(error) ? choose_rows(request, inputs.shape[0], &labels, &data->count, error) : NULL;
     if (pk_ok(error))
         take_inputs(config, &inputs, order, data, error);
-    if (pk_ok(error) && label_source)
+    if (pk_ok(error) && labels.values)
         take_labels(request, &labels, order, data, error);
     if (request->expected && memcmp(request->expected, &data->shape, sizeof data->shape) != 0)
         pk_fail(error, PK_ERR_INPUT,
