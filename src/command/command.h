@@ -17,6 +17,7 @@ typedef struct pk_invocation {
 typedef pk_status pk_command_function(pk_world *world, const pk_invocation *call,
                                       pk_summary *summary, pk_error *error);
 
-pk_command_function pk_command_run, pk_command_plan, pk_command_predict;
+pk_command_function pk_command_run, pk_command_plan, pk_command_predict, pk_command_margin,
+    pk_command_bound;
 
 #endif

@@ -38,7 +38,7 @@ pk_problem pk_problem_of(const pk_world *world, const pk_config *config, const p
                         .outputs = model->outputs,
                         .rank = model->map.size.rank,
                         .windows = pk_window_count(&model->design.pooling),
-                        .radius = config->solve.radius,
+
                         .round_size =
                             model->map.size.rank > 0 ? pk_stream_round_size(world, &stream) : 0};
 }

@@ -10,6 +10,7 @@ typedef struct pk_workload {
     const pk_model *model; /* to be fitted, when only its design, outputs and training set count */
     const pk_dataset *test;
     bool fits_model;
+    double radius;       /* ccnn */
     double reading_peak; /* the memory that reading the data took */
     double more_memory;  /* that the command needs beside the model and the data */
     double budget;       /* bytes for each rank */

@@ -7,6 +7,7 @@
 #include "command/split.h"
 #include "feature/gram.h"
 #include "feature/prepare.h"
+#include "model/bound.h"
 
 typedef struct run {
     pk_job job;
@@ -139,13 +140,17 @@ static void prepare(pk_world *world, run *self, pk_error *error)
             PK_OK &&
         pk_design_check(world, &model->design, &model->train, "data.train", error) == PK_OK)
         pk_design_check(world, &model->design, &self->test_data, "data.test", error);
-    self->radius = config->solve.radius;
+    double norms[2];
+    if (pk_ok(error) && config->solve.method == PK_SOLVE_CCNN && config->solve.radius == PK_UNSET &&
+        pk_design_norms(world, &model->design, &model->train, norms, error) == PK_OK)
+        pk_bound_check_norms(config, norms, &world->reporter);
     pk_metrics_set(&self->job.metrics, PK_METRIC_N_TRAIN, (double)model->train.count);
     pk_metrics_set(&self->job.metrics, PK_METRIC_N_TEST, (double)self->test_data.count);
 }
 
 static void work(pk_world *world, run *self, const pk_workload *workload, pk_error *error)
 {
+    self->radius = workload->radius;
     pk_estimate_check(world, workload, &self->estimate, error);
     if (pk_job_start(world, &self->job, self->estimate.output_bytes, error) == PK_OK)
         prepare(world, self, error);

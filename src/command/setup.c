@@ -1,6 +1,7 @@
 #include "command/setup.h"
 
 #include "command/job.h"
+#include "model/bound.h"
 
 static void warn_of_wrapping(const pk_world *world, const pk_geometry *geometry)
 {
@@ -24,12 +25,14 @@ pk_status pk_setup(pk_world *world, const pk_config *config, double memory, pk_m
         model->outputs = pk_dataset_outputs(&model->train);
         pk_classes_copy(&model->train.classes, &model->classes, error);
     }
+    const double radius = pk_config_radius(config, model->outputs, error);
     if (pk_agree(world, error) == PK_OK)
         pk_load_test_data(world, config, model, memory, test, error);
     *work = (pk_workload){.config = config,
                           .model = model,
                           .test = test,
                           .fits_model = true,
+                          .radius = radius,
                           .reading_peak = pk_reading_peak(world),
                           .budget = memory};
     return error->status;

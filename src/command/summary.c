@@ -55,7 +55,7 @@ static void append_value(const pk_field *field, bool json, pk_text *out, pk_erro
         pk_text_append(out, error, "%s", value != 0 ? "true" : "false");
     else if (type == PK_FIELD_WHOLE || (type == PK_FIELD_BYTES && json))
         pk_text_append(out, error, "%.0f", value);
-    else if (json)
+    else if (json || type == PK_FIELD_PRECISE)
         pk_text_append(out, error, "%s", pk_format_real(value).text);
     else if (type == PK_FIELD_BYTES || type == PK_FIELD_SECONDS)
         pk_text_append(

@@ -7,6 +7,7 @@
 
 typedef enum pk_field_type {
     PK_FIELD_REAL,
+    PK_FIELD_PRECISE, /* a real that is shown with all its digits */
     PK_FIELD_WHOLE,
     PK_FIELD_FLAG,
     PK_FIELD_SHARE,

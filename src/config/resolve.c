@@ -35,12 +35,14 @@ static void settle_defaults(pk_config *config)
 }
 
 /* A command line that switches method may leave the file's keys for the old one behind. */
-static void check_conditions(const pk_config *config, const pk_reporter *reporter, pk_error *error)
+static void check_conditions(const pk_config *config, pk_command command,
+                             const pk_reporter *reporter, pk_error *error)
 {
     const pk_key *key;
     for (size_t i = 0; pk_ok(error) && (key = pk_key_at(i)); i++) {
         const pk_condition *condition = key->condition;
-        if (!condition || config->source[i] == PK_FROM_DEFAULT || condition->holds(config))
+        if (!condition || !(key->commands & command) || config->source[i] == PK_FROM_DEFAULT ||
+            condition->holds(config))
             continue;
         const bool left_behind = config->source[i] < pk_config_source(config, condition->key);
         if (left_behind)
@@ -123,10 +125,10 @@ pk_status pk_config_resolve(pk_config *config, pk_command command, const pk_repo
 {
     settle_defaults(config);
     check_data(config, command, error);
-    if (command & (PK_MARGIN | PK_BOUND))
-        return error->status;
-    check_methods(config, error);
-    check_outputs(config, error);
-    check_conditions(config, reporter, error);
+    if (!(command & (PK_MARGIN | PK_BOUND))) {
+        check_methods(config, error);
+        check_outputs(config, error);
+    }
+    check_conditions(config, command, reporter, error);
     return error->status;
 }
