@@ -29,7 +29,7 @@ static inline uint64_t pk_mix(uint64_t x)
 
 static inline uint64_t pk_draw_key(int64_t seed, pk_draw_purpose purpose)
 {
-    return pk_mix(pk_mix((uint64_t)seed + PK_GOLDEN) + (uint64_t)purpose);
+    return pk_mix(pk_mix((uint64_t)seed + 1 + PK_GOLDEN) + (uint64_t)purpose);
 }
 
 static inline uint64_t pk_draw_bits(uint64_t key, int64_t index)

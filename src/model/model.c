@@ -30,9 +30,11 @@ pk_status pk_model_find_filters(pk_world *world, pk_model *model, int64_t count,
     }
     if (pk_ok(error) && found < count)
         pk_warn(&world->reporter,
-                "the model has %lld filters, so the other channels of layer are zero; lower "
+                "the model has learned %lld filters, so the other channels of layer %s; lower "
                 "output.filters",
-                (long long)found);
+                (long long)found,
+                count > model->map.size.rank ? "are arbitrary or zero"
+                                             : "are arbitrary directions");
     pk_dmat_destroy(reshaped);
     return error->status;
 }

@@ -126,6 +126,25 @@ static void normalise(int64_t length, double *vector)
         vector[i] *= scale;
 }
 
+/* Any orthonormal vectors would do past the rank. An eigensolver's depend on round-off, and so on
+ * the number of ranks; these come from the coordinate axes, in order, by Gram-Schmidt. */
+static void complete(int64_t length, int64_t found, int64_t count, double *vectors)
+{
+    for (int64_t axis = 0; axis < length && found < count; axis++) {
+        double *vector = memset(vectors + found * length, 0, (size_t)length * sizeof(double));
+        vector[axis] = 1;
+        for (int64_t step = 0; step < 2 * found; step++) { /* twice is enough */
+            const double *earlier = vectors + step % found * length;
+            const double overlap = pk_dot(length, earlier, vector);
+            for (int64_t i = 0; i < length; i++)
+                vector[i] -= overlap * earlier[i];
+        }
+        /* While vectors are missing, some axis is at least this far outside the span. */
+        if (pk_dot(length, vector, vector) > 0.5 / (double)length)
+            normalise(length, vectors + found++ * length);
+    }
+}
+
 double *pk_leading_vectors(pk_world *world, const pk_dmat *matrix, int64_t count, int64_t *found,
                            pk_error *error)
 {
@@ -142,6 +161,7 @@ double *pk_leading_vectors(pk_world *world, const pk_dmat *matrix, int64_t count
                     (pk_box){{0, rows}, {0, *found}}, vectors, error);
         for (int64_t j = 0; j < *found; j++)
             normalise(rows, vectors + j * rows);
+        complete(rows, *found, pk_min(count, rows), vectors);
     }
     pk_svd_destroy(svd);
     return vectors;

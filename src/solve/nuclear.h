@@ -27,7 +27,8 @@ pk_status pk_nuclear_project(pk_world *world, pk_svd *svd, double radius, pk_dma
                              pk_error *error);
 
 /* The first `count` left singular vectors, rows x count on every rank, each with its largest entry
- * positive. Those past the rank are zero, and *found counts the others. The caller frees them. */
+ * positive. *found counts those with a singular value above zero; there are no more than `rows`,
+ * and any further columns are zero. The caller frees them. */
 double *pk_leading_vectors(pk_world *world, const pk_dmat *matrix, int64_t count, int64_t *found,
                            pk_error *error);
 
