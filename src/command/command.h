@@ -13,7 +13,7 @@ typedef struct pk_invocation {
     int64_t ranks; /* plan */
 } pk_invocation;
 
-/* The world must have a monitor. */
+/* Except for plan, the world must have MPI and a monitor. */
 typedef pk_status pk_command_function(pk_world *world, const pk_invocation *call,
                                       pk_summary *summary, pk_error *error);
 

@@ -42,6 +42,11 @@ static void catch_signals(void)
     sigaction(SIGINT, &action, NULL);
 }
 
+static bool has_launcher(void)
+{
+    return getenv("PMIX_RANK") || getenv("PMI_RANK") || getenv("SLURM_STEP_ID");
+}
+
 static void prepare_process(void)
 {
     signal(SIGXFSZ, SIG_IGN); /* so that a file size limit is a write error */
@@ -50,7 +55,7 @@ static void prepare_process(void)
     if (!getenv("OPENBLAS_NUM_THREADS") && !getenv("OMP_NUM_THREADS"))
         pk_blas_set_threads(1);
     /* Without a launcher, this skips a daemon and a search for networks: 0.3 s. */
-    if (!getenv("PMIX_RANK") && !getenv("PMI_RANK") && !getenv("SLURM_STEP_ID")) {
+    if (!has_launcher()) {
         setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
         setenv("OMPI_MCA_pml", "ob1", 0);
     }
@@ -103,6 +108,25 @@ static void execute(pk_world *world, const pk_arguments *arguments, pk_error *er
     pk_config_release(&config);
 }
 
+static void serve(const pk_arguments *arguments, bool with_mpi, int rank, pk_monitor *monitor,
+                  pk_error *error)
+{
+    pk_world world;
+    if (arguments->help || arguments->version || arguments->reference) {
+        pk_text text = {0};
+        if (rank == 0)
+            pk_arguments_describe(arguments, &text, error);
+        print(&text, error);
+    } else if (with_mpi && pk_world_init(MPI_COMM_WORLD, &world, error) == PK_OK) {
+        world.monitor = monitor;
+        execute(&world, arguments, error);
+        pk_world_release(&world);
+    } else if (pk_ok(error)) {
+        world = pk_world_solo();
+        execute(&world, arguments, error);
+    }
+}
+
 int main(int argc, char **argv)
 {
     pk_error error = {0};
@@ -110,27 +134,26 @@ int main(int argc, char **argv)
     pk_monitor monitor = pk_monitor_start(&stop_requested);
     prepare_process();
     pk_arguments_parse(argc, argv, &arguments, &error);
-    if (pk_ok(&error) && arguments.kind && arguments.kind->resumable)
+    const bool computes =
+        pk_ok(&error) && !arguments.help && !arguments.version && !arguments.reference;
+    if (computes && arguments.kind->resumable)
         catch_signals();
 
-    int rank;
-    pk_world world;
-    MPI_Init(NULL, NULL);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    if (arguments.help || arguments.version || arguments.reference) {
-        pk_text text = {0};
-        if (rank == 0)
-            pk_arguments_describe(&arguments, &text, &error);
-        print(&text, &error);
-    } else if (pk_world_init(MPI_COMM_WORLD, &world, &error) == PK_OK) {
-        world.monitor = &monitor;
-        execute(&world, &arguments, &error);
-        pk_world_release(&world);
+    /* Help and plan are for login nodes, where MPI may not start. */
+    const bool with_mpi = has_launcher() || (computes && arguments.kind->command != PK_PLAN);
+    int rank = 0;
+    if (with_mpi) {
+        MPI_Init(NULL, NULL);
+        MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     }
+    if (pk_ok(&error))
+        serve(&arguments, with_mpi, rank, &monitor, &error);
     if (rank == 0)
         print_failure(&error);
-    /* A launcher kills the job when one rank exits with a failure, so wait for rank 0's message. */
-    MPI_Barrier(MPI_COMM_WORLD);
-    MPI_Finalize();
+    if (with_mpi) {
+        /* A launcher kills the job once a rank exits with a failure: wait for rank 0's message. */
+        MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Finalize();
+    }
     return (int)error.status;
 }
