@@ -1,11 +1,50 @@
-# Unit tests (Check) and end-to-end tests (pytest).
+# Unit tests (Check) and end-to-end tests (pytest), in the plain build and under sanitizers.
+# Pass options to pytest as in `make test-e2e PYTEST_FLAGS='-k ridge'`.
 
-PYTHON ?= /usr/bin/python3
+.PHONY: test test-unit test-e2e sanitize test-arm
+
+# The first python3 on PATH may be pyenv's or conda's, which does not see Debian's modules.
+has_modules = $(shell $(1) -c 'import pytest, h5py, scipy' 2>/dev/null && echo $(1))
+PYTHON ?= $(eval PYTHON := $(or $(call has_modules,/usr/bin/python3),python3))$(PYTHON)
+
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
+TEST_RANKS ?= 1 2 3 4
 
-$(BUILD)/tests/unit/%.o: CPPFLAGS += $(CHECK_CFLAGS)
+$(BUILD)/tests/unit/%.o: override CPPFLAGS += $(CHECK_CFLAGS)
 $(UNIT_TESTS): %: %.o $(UNIT_SUPPORT) $(BUILD)/libpatchkern.a
 	$(call SAY,LD) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(CHECK_LIBS) $(LIBS) -o $@
 
 -include $(UNIT_TESTS:=.d) $(UNIT_SUPPORT:.o=.d)
+
+RUN_UNIT = MPIRUN='$(MPIRUN)' sh tests/tools/run-unit.sh '$(TEST_RANKS)' $(UNIT_TESTS)
+RUN_E2E = PATCHKERN=$(BUILD)/patchkern $(PYTHON) -m pytest -q tests/e2e $(PYTEST_FLAGS)
+
+test: $(UNIT_TESTS) $(BUILD)/patchkern
+	@$(RUN_UNIT)
+	$(RUN_E2E)
+
+test-unit: $(UNIT_TESTS)
+	@$(RUN_UNIT)
+
+test-e2e: $(BUILD)/patchkern
+	$(RUN_E2E)
+
+# ---- AddressSanitizer and UBSan. SANITIZE_EVERY=1 runs all the end-to-end tests, not a sample.
+
+SANITIZE_EVERY ?= 5
+SANITIZE_GOAL ?= test
+SANITIZE_FLAGS = -O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined,float-cast-overflow \
+    -fno-sanitize-recover=all
+SANITIZE_ENV = PATCHKERN_SANITIZED=1 UBSAN_OPTIONS=print_stacktrace=1:exitcode=99 \
+    ASAN_OPTIONS=allocator_may_return_null=1:verify_asan_link_order=0:exitcode=99 \
+    LSAN_OPTIONS=suppressions=$(abspath tests/tools/lsan.supp):print_suppressions=0
+
+sanitize: $(BUILD)/tests/tools/mpi_leaks.o
+	@$(SANITIZE_ENV) $(MAKE) $(SANITIZE_GOAL) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE_FLAGS)' \
+	    VECTOR_CFLAGS= LDFLAGS=$< TEST_RANKS='1 4' PYTEST_FLAGS='--every $(SANITIZE_EVERY) $(PYTEST_FLAGS)'
+
+# ---- Goals that start MPI take turns, since ranks that wait for a core slow each other down.
+
+IN_TURN := $(filter $(MAKECMDGOALS),demo test test-unit test-e2e sanitize test-install test-slurm bench)
+$(foreach goal,$(IN_TURN),$(eval $(goal): | $(AFTER_DEPS) $(EARLIER))$(eval EARLIER += $(goal)))

@@ -10,6 +10,7 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("PATCHKERN", ROOT / "build/patchkern")).resolve()
+SANITIZED = "PATCHKERN_SANITIZED" in os.environ  # its memory use then says nothing
 TIMEOUT = 120
 ENVIRONMENT = dict(
     os.environ,

@@ -1,0 +1,65 @@
+# `make lint`: every check of the sources that needs no test run. `make -k lint` shows all findings.
+
+LINTS = lint-format lint-layers lint-python lint-shell lint-docs lint-c
+.PHONY: lint docs $(LINTS)
+lint: $(LINTS)
+$(LINTS): | $(AFTER_DEPS)
+
+C_FILES := $(sort $(shell find src include tests -name '*.[ch]'))
+
+# Tools have no extension, so their first line tells the language.
+starting_with = $(shell find $(1) -type f -exec awk '/^\#!.*$(2)/ { print FILENAME } { nextfile }' {} +)
+python_in = $(sort $(shell find $(1) -name '*.py') $(call starting_with,$(1),python))
+SCRIPT_FOLDERS = $(wildcard jobs tests .ci)
+
+lint-format:
+	clang-format --dry-run -Werror $(C_FILES)
+
+lint-layers:
+	sh tests/tools/check-layers.sh $(FOLDERS)
+
+lint-python:
+	flake8 $(call python_in,$(SCRIPT_FOLDERS))
+	$(if $(wildcard jobs),mypy --strict --scripts-are-modules --cache-dir $(BUILD)/mypy $(call python_in,jobs))
+
+lint-shell:
+	shellcheck $(call starting_with,$(SCRIPT_FOLDERS),sh$$)
+
+# ---- The table of keys in docs/config.md comes from the program.
+
+$(BUILD)/config.md: docs/config.md $(BUILD)/patchkern
+	@grep -qx '<!-- keys -->' $< && grep -qx '<!-- /keys -->' $< || \
+	    { echo '$< needs the lines <!-- keys --> and <!-- /keys -->' >&2; exit 1; }
+	@{ sed '/^<!-- keys -->$$/q' $< && $(BUILD)/patchkern --config-reference && \
+	    sed -n '/^<!-- \/keys -->$$/,$$p' $<; } > $@
+
+lint-docs: $(BUILD)/config.md
+	@diff -u docs/config.md $< || { echo 'docs/config.md is out of date; run make docs' >&2; exit 1; }
+
+docs: $(BUILD)/config.md
+	cp $< docs/config.md
+
+# ---- Each C file passes the compiler without a warning, and clang-tidy. A stamp records that.
+
+LINT_FLAGS = $(LANGUAGE) $(WARNINGS) -Werror $(INCLUDES) $(CHECK_CFLAGS)
+define lint_file
+@mkdir -p $(@D)
+$(call SAY,LINT) $(CC) $(LINT_FLAGS) $(1) -O2 -MMD -MP -MT $@ -MF $@.d -S $< -o /dev/null
+@clang-tidy --quiet $< -- $(LINT_FLAGS) $(1) -fno-caret-diagnostics
+@touch $@
+endef
+
+LINT_STAMPS := $(patsubst %.c,$(BUILD)/lint/%.ok,$(filter-out $(VECTOR_SOURCES),$(filter %.c,$(C_FILES))))
+$(BUILD)/lint/%.ok: %.c .clang-tidy | $(AFTER_DEPS)
+	$(call lint_file,)
+
+define lint_variant
+LINT_STAMPS += $(VECTOR_SOURCES:src/kernel/vector/%.c=$(BUILD)/lint/vector/%_$(1)_$(2).ok)
+$(BUILD)/lint/vector/%_$(1)_$(2).ok: src/kernel/vector/%.c .clang-tidy | $(AFTER_DEPS)
+	$$(call lint_file,$(SIMD_FLAGS_$(1)) -DPK_VARIANT=$(1)_$(2) -DPK_SINGLE=$(if $(filter single,$(2)),1,0))
+endef
+$(foreach simd,$(SIMD),$(foreach real,double single,$(eval $(call lint_variant,$(simd),$(real)))))
+
+lint-c: $(LINT_STAMPS)
+
+-include $(LINT_STAMPS:=.d)
