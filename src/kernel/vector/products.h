@@ -26,7 +26,7 @@ PK_INLINE void register_block(const pk_tiles *tiles, bool distances, int columns
     for (int64_t c = 0; c < length; c++, left += stride) {
         PK_UNROLL
         for (int v = 0; v < PANEL_VECTORS; v++) {
-            const vec a = load(left + (int64_t)v * LANES);
+            const vec a = load_once(left + (int64_t)v * LANES);
             PK_UNROLL
             for (int j = 0; j < columns; j++) {
                 const real b = right[c + j * length];
@@ -88,7 +88,7 @@ PK_INLINE void ntk_gaps(const pk_tiles *tiles, const real *left, int64_t right, 
  * and the round-off du grows as the root of the length. */
 PK_INLINE real ntk_near_gap(const pk_kernel *kernel)
 {
-    return (real)fmin(BY_PRECISION(1e-7, 2e-6) * (double)kernel->length, 1e-2);
+    return (real)(BY_PRECISION(1e-7, 2e-6) * (double)pk_min(kernel->length, 5000));
 }
 
 /* Whether |z|^2 + |x|^2 - 2 <z, x> would cancel too much for the gaussian's exponent. */

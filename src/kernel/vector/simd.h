@@ -55,6 +55,17 @@ PK_INLINE vec load(const real *from)
     return *(const unaligned_vec *)from;
 }
 
+/* For a value that is used several times: GCC would load it again for each, and run out of ports.
+ */
+PK_INLINE vec load_once(const real *from)
+{
+    vec value = load(from);
+#ifdef X86
+    __asm__("" : "+v"(value));
+#endif
+    return value;
+}
+
 PK_INLINE void store(real *to, vec value)
 {
     *(unaligned_vec *)to = value;

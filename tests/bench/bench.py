@@ -1,0 +1,168 @@
+"""Times patchkern beside its yardsticks, in one run, and prints the ratios.
+
+usage: bench.py [SECTION ...]
+"""
+
+import gzip
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import h5py
+import numpy as np
+import scipy.linalg
+from threadpoolctl import threadpool_limits
+
+import baselines
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+import driver  # noqa: E402
+
+FASHION = Path("/usr/share/datasets/fashion-mnist")
+CONFIGS = driver.ROOT / "configs"
+ONLY_H = {"factor.method": "none", "solve.method": "none", "output.save": "none"}
+RANDOM = np.random.default_rng(0)
+
+
+def fashion(count):
+    with gzip.open(FASHION / "train-images-idx3-ubyte.gz") as file:
+        pixels = file.read(16 + 784 * count)[16:]
+    return np.frombuffer(pixels, np.uint8).reshape(count, 28, 28, 1) / 255
+
+
+def show(work, figure):
+    print(f"{work:<52} {figure}", flush=True)
+
+
+def timed(pk, settings, *words, ranks=1, tries=1):
+    """The least wall time of the whole command, start-up included, and the last artifact."""
+    settings = {**pk.stored(settings), "output.path": pk.folder / "bench.h5"}
+    best = float("inf")
+    for _ in range(tries):
+        settings["output.path"].unlink(missing_ok=True)
+        began = time.perf_counter()
+        artifact = pk.run(settings, *words, ranks=ranks)
+        best = min(best, time.perf_counter() - began)
+    return best, artifact
+
+
+def pair_rate(pk, images, settings, ranks=1):
+    seconds, _ = timed(pk, {"data.train": images, **ONLY_H, **settings}, ranks=ranks, tries=2)
+    return len(images) * (len(images) + 1) / 2 / seconds
+
+
+def cntk(pk):
+    images = fashion(160)
+    for precision, dtype in ("double", np.float64), ("single", np.float32):
+        ours = pair_rate(pk, images, {"kernel.precision": precision})
+        theirs = baselines.pairs_per_second("ntk", images, 3, 3, dtype)
+        show(f"CNTK-GAP, Fashion-MNIST, 3x3, {precision}",
+             f"{ours / theirs:.1f}x NumPy, {ours:.0f} pairs/s")
+
+
+def kernels(pk):
+    """Random inputs, so that there are no blanks to skip."""
+    cases = [("3x3 grey", (28, 28, 1), 3, 3), ("5x5 grey", (28, 28, 1), 5, 5),
+             ("3x3 colour", (28, 28, 3), 3, 3), ("5x5 colour", (28, 28, 3), 5, 5),
+             ("signal, patch 128", (1, 784, 1), 1, 128)]
+    for kernel in baselines.KERNELS:
+        for name, shape, rows, columns in cases:
+            images = RANDOM.random((64 if rows * columns * shape[2] < 30 else 40, *shape))
+            settings = {"kernel.type": kernel, "patches.size": f"{rows}x{columns}"}
+            if kernel == "inverse-polynomial":
+                settings["patches.preprocess"] = "unit"
+            elif kernel == "gaussian":
+                images /= np.sqrt(rows * columns * shape[2])
+            ours = pair_rate(pk, images, settings)
+            theirs = baselines.pairs_per_second(kernel, images[:12], rows, columns, np.float64)
+            cost = baselines.dgemm_flops_per_second(1) / ours / 784**2
+            show(f"{kernel}, {name}", f"{ours / theirs:.1f}x NumPy, {cost:.0f} dgemm flops a value")
+
+
+def fully_connected(pk):
+    count = 10000
+    _, artifact = timed(pk, {"data.n": count, "data.test": "none", "data.test_labels": "none",
+                             "output.save": "none"}, CONFIGS / "fc-ntk.ini", ranks=2, tries=2)
+    rows = fashion(count).reshape(count, -1)
+
+    def syrk_and_cholesky():
+        gram = scipy.linalg.blas.dsyrk(1.0, rows.T, trans=1)
+        gram[np.diag_indices(count)] += 1
+        scipy.linalg.cholesky(gram, overwrite_a=True, check_finite=False)
+
+    with threadpool_limits(2):
+        floor = baselines.fastest(syrk_and_cholesky, 2)
+    ours = artifact["timing/fill"] + artifact["timing/solve"]
+    show("FC-NTK, n = 10,000: fill and solve", f"{ours / floor:.2f}x dsyrk and dpotrf, {ours:.1f} s")
+
+
+def dense(pk):
+    settings = {"data.train": RANDOM.normal(size=(100, 8, 8)), "patches.size": 5,
+                "solve.method": "none", "output.save": "none"}
+    ours = min(timed(pk, settings, ranks=2)[1]["timing/factor"] for _ in range(3))
+    matrix = np.asfortranarray(np.eye(6400) + 0.25)
+    with threadpool_limits(2):
+        theirs = baselines.fastest(lambda: scipy.linalg.cholesky(matrix, check_finite=False))
+    show("rank-revealing factor, order 6400", f"{ours / theirs:.2f}x dpotrf, {ours:.2f} s")
+
+
+def whole_job(pk, name, config, settings):
+    seconds, artifact = timed(pk, {"output.save": "none", **settings}, CONFIGS / config, ranks=2)
+    show(name, f"{artifact['metrics/test_accuracy']:.2%}, {seconds:.1f} s, "
+               f"{seconds * baselines.dgemm_flops_per_second(2):.1e} dgemm flops, "
+               f"{artifact['timing/peak_memory_bytes'] / 1e9:.2f} GB a rank")
+    return seconds
+
+
+def nystrom(pk):
+    large = whole_job(pk, "Nystrom, n = 60,000", "fashion-full.ini", {})
+    small = whole_job(pk, "Nystrom, n = 6,000, and a tenth of the test set", "fashion-full.ini",
+                      {"data.n": 6000, "data.n_test": 1000})
+    show("10 n against n", f"{large / small:.1f}x the time")
+
+
+def ccnn(pk):
+    whole_job(pk, "ccnn, n = 10,000", "ccnn-fashion.ini", {})
+
+
+def writing(pk):
+    _, artifact = timed(pk, {}, CONFIGS / "demo.ini", ranks=2)
+    size = artifact.path.stat().st_size
+    values = RANDOM.random(size // 8)
+
+    def write_and_sync():
+        with h5py.File(pk.folder / "plain.h5", "w") as file:
+            file["values"] = values
+            file.flush()
+            os.fsync(file.id.get_vfd_handle())
+
+    ours, theirs = artifact["timing/write"], baselines.fastest(write_and_sync, 2)
+    show(f"HDF5, {size / 1e6:.0f} MB with checksums and sync",
+         f"{ours / theirs:.2f}x h5py, {size / ours / 1e6:.0f} MB/s")
+
+
+def ranks(pk):
+    images = fashion(300)
+    gain = pair_rate(pk, images, {}, ranks=2) / pair_rate(pk, images, {})
+    show("CNTK-GAP, n = 300, 2 ranks against 1", f"{gain:.2f}x")
+
+
+SECTIONS = {section.__name__: section for section in
+            (cntk, kernels, fully_connected, dense, nystrom, ccnn, writing, ranks)}
+
+
+def main(names):
+    unknown = set(names) - set(SECTIONS)
+    if unknown:
+        sys.exit(f"no section {', '.join(unknown)}; there are {', '.join(SECTIONS)}")
+    driver.TIMEOUT = 900
+    show("dgemm on one core", f"{baselines.dgemm_flops_per_second(1) / 1e9:.0f} Gflop/s")
+    with tempfile.TemporaryDirectory() as folder:
+        for name in names or SECTIONS:
+            SECTIONS[name](driver.Driver(folder))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
