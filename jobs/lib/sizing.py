@@ -1,0 +1,77 @@
+"""How many nodes a job needs, according to `patchkern plan`."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import re
+from typing import Any, NamedTuple
+
+from slurm import MIB, Node
+from tool import Failure, capture
+
+UNITS = "KMGT"
+
+
+class Size(NamedTuple):
+    nodes: int
+    ranks: int
+    rank_memory: int
+    node_memory: int  # to ask for
+    output_bytes: int
+    seconds: float
+
+    def cells(self) -> tuple[object, ...]:
+        return (self.nodes, self.ranks, format_bytes(self.rank_memory),
+                format_bytes(self.output_bytes), format_seconds(self.seconds))
+
+
+def parse_bytes(text: str) -> int:
+    found = re.fullmatch(rf"(\d+\.?\d*)\s*([{UNITS}])(I?B)?", text.strip().upper())
+    if not found or float(found[1]) == 0:
+        raise Failure(f"--node-memory is '{text}'; give a size with its unit, such as 192G")
+    return int(float(found[1]) * 1024 ** (UNITS.index(found[2]) + 1))
+
+
+def format_bytes(count: float) -> str:
+    power = min(max(int(math.log(max(count, 1), 1024)), 1), len(UNITS))
+    return f"{count / 1024 ** power:.1f} {UNITS[power - 1]}iB"
+
+
+def format_seconds(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.2f} s" if seconds < 10 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def this_machine() -> Node:
+    return Node(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE"), os.cpu_count() or 1)
+
+
+def size_job(program: str, words: list[str], node: Node, own_limit: bool) -> Size:
+    """The fewest whole nodes that fit. `own_limit` says that the job sets run.memory itself."""
+    share = node.memory // node.ranks
+
+    def plan(nodes: int, limit: bool) -> Any:
+        return json.loads(capture([program, "plan", *words, "--json", "--quiet",
+                                   f"--ranks={nodes * node.ranks}",
+                                   *([f"run.memory={share // 1024}K"] if limit else [])]))
+
+    nodes, limit = 1, not own_limit
+    answer = plan(nodes, limit)
+    if own_limit and answer["memory_limit_bytes"] > share:
+        raise Failure(f"run.memory is above a rank's share of a node, {format_bytes(share)}; lower "
+                      "it or --ranks-per-node")
+    # Some counts above min_ranks make a thin process grid, and do not fit.
+    while not answer["fits"]:
+        if answer["min_ranks"] is None:
+            raise Failure(f"no number of ranks with {format_bytes(answer['memory_limit_bytes'])} "
+                          "each would fit; lower --ranks-per-node, or make the job smaller")
+        nodes = max(nodes + 1, math.ceil(answer["min_ranks"] / node.ranks))
+        answer = plan(nodes, limit)
+    need = answer["memory_bytes_per_rank"]
+    # The margin is for the launcher, and for MPI's buffers on a network that plan has not seen.
+    allowance = answer["memory_limit_bytes"] if own_limit else 1.1 * need + 128 * MIB
+    return Size(nodes, nodes * node.ranks, need, int(min(allowance * node.ranks, node.memory)),
+                answer["output_bytes"], answer["seconds"])

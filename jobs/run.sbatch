@@ -1,0 +1,128 @@
+#!/bin/bash
+# sbatch [sbatch options] jobs/run.sbatch CONFIG [section.key=value ...]
+#
+# Runs `patchkern run` on every task of the job. Shortly before the time limit the ranks write a
+# checkpoint and the job requeues itself. See docs/cluster.md.
+#
+#SBATCH --job-name=patchkern
+#SBATCH --requeue
+#SBATCH --open-mode=append
+
+# ==== SITE SETTINGS, also for the jobs of a sweep. One # turns an SBATCH line on. ================
+##SBATCH --account=my-project
+##SBATCH --partition=compute
+##SBATCH --time=12:00:00
+# The seconds of warning before the time limit; a checkpoint must fit into them.
+#SBATCH --signal=B:USR1@120
+
+load_modules() {
+    : # such as: module load openmpi scalapack hdf5
+}
+
+# Such as "srun --mpi=pmix" or "mpirun"; auto takes the first if this SLURM has PMIx.
+launcher=${PATCHKERN_LAUNCHER:-auto}
+most_requeues=100
+# ==== END OF SITE SETTINGS =======================================================================
+
+say() { printf 'run.sbatch: %s\n' "$*" >&2; }
+
+die() {
+    say "error: $2"
+    exit "$1"
+}
+
+# sbatch runs a copy of this script, so only SLURM knows where the original is.
+original_folder() {
+    local submitted
+    submitted=$(scontrol show job "$SLURM_JOB_ID" | sed -n 's/^ *Command=//p')
+    # Some versions print the arguments too.
+    while [ ! -f "$submitted" ] && [[ $submitted == *' '* ]]; do submitted=${submitted% *}; done
+    dirname -- "$(readlink -f -- "$submitted")"
+}
+
+find_program() {
+    if [ -n "${PATCHKERN:-}" ]; then
+        type -P -- "$PATCHKERN"
+        return
+    fi
+    local jobs candidate
+    jobs=$(original_folder)
+    for candidate in "$jobs/../build/patchkern" "$jobs/../../../bin/patchkern" patchkern; do
+        type -P -- "$candidate" && return
+    done
+    return 1
+}
+
+choose_launcher() {
+    if [ "$launcher" != auto ]; then
+        echo "$launcher"
+    elif srun --mpi=list 2>&1 | grep -q pmix; then
+        echo "srun --mpi=pmix" # plain srun aborts in MPI_Init
+    else
+        echo mpirun
+    fi
+}
+
+# The launchers pass USR1 on to the ranks, whereas TERM makes them kill the ranks.
+# shellcheck disable=SC2317 # the trap calls it
+ask_to_stop() {
+    interrupted=yes asked=yes
+    [ -z "$child" ] || kill -USR1 "$child" 2>/dev/null
+}
+
+# bash runs traps only while it waits for a background command, and each one ends the wait.
+run_to_the_end() {
+    local status=75
+    [ -z "$asked" ] || return $status
+    "$@" &
+    child=$!
+    interrupted=yes
+    while [ -n "$interrupted" ]; do
+        interrupted=
+        wait "$child"
+        status=$?
+    done
+    child=
+    # Ranks that were still starting died of the signal, and had nothing to lose.
+    if [ -n "$asked" ] && [ $status -gt 128 ]; then return 75; fi
+    return $status
+}
+
+# A job that was cancelled stays cancelled, and SLURM requeues a pre-empted one itself.
+requeue() {
+    if ! scontrol show job "$SLURM_JOB_ID" | grep -q '^ *JobState=RUNNING'; then
+        say "stopped; the same command continues from the checkpoint"
+    elif [ "${SLURM_RESTART_COUNT:-0}" -ge $most_requeues ]; then
+        die 75 "requeued $most_requeues times; submit again with a longer --time to continue"
+    else
+        say "stopped; requeueing job $SLURM_JOB_ID"
+        scontrol requeue "$SLURM_JOB_ID" || die 75 "cannot requeue; submit again to continue"
+    fi
+}
+
+if [ $# = 0 ] || [ -z "${SLURM_JOB_ID:-}" ]; then
+    die 2 "usage: sbatch [sbatch options] run.sbatch CONFIG [section.key=value ...]"
+fi
+child='' asked=''
+trap ask_to_stop USR1 TERM
+load_modules
+
+# A sweep's report runs this way, to get the same account, partition and modules.
+if [ "$1" = --serial ]; then
+    shift
+    trap '' USR1
+    exec "$@"
+fi
+
+program=$(find_program) ||
+    die 2 "cannot find ${PATCHKERN:-patchkern}; run make, or set PATCHKERN to the program's path"
+read -ra start <<<"$(choose_launcher)"
+say "job $SLURM_JOB_ID on $SLURM_JOB_NODELIST: ${start[*]} $program"
+run_to_the_end "${start[@]}" "$program" run "$@"
+status=$?
+case $status in
+0) ;;
+75) requeue ;;
+*) say "failed with status $status" ;;
+esac
+exit $status
