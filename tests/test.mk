@@ -44,6 +44,20 @@ sanitize: $(BUILD)/tests/tools/mpi_leaks.o
 	@$(SANITIZE_ENV) $(MAKE) $(SANITIZE_GOAL) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE_FLAGS)' \
 	    VECTOR_CFLAGS= LDFLAGS=$< TEST_RANKS='1 4' PYTEST_FLAGS='--every $(SANITIZE_EVERY) $(PYTEST_FLAGS)'
 
+# ---- The NEON kernels against the plain formulas, cross-compiled and emulated.
+
+ARM_CC ?= aarch64-linux-gnu-gcc
+ARM_OBJECTS = $(patsubst %,$(BUILD)/%.o,tests/arm/main tests/unit/tile_cases src/base/error \
+    src/base/memory src/base/text src/kernel/dispatch src/kernel/kernel src/kernel/tiles) \
+    $(filter $(BUILD)/vector/%,$(OBJECTS))
+
+$(BUILD)/tile-cases: $(ARM_OBJECTS)
+	$(call SAY,LD) $(CC) -static $^ -lm -o $@
+
+test-arm: | $(AFTER_DEPS)
+	@$(MAKE) $(BUILD)/arm/tile-cases BUILD=$(BUILD)/arm CC=$(ARM_CC) INCLUDES='-Iinclude -Isrc'
+	qemu-aarch64 $(BUILD)/arm/tile-cases
+
 # ---- Goals that start MPI take turns, since ranks that wait for a core slow each other down.
 
 IN_TURN := $(filter $(MAKECMDGOALS),demo test test-unit test-e2e sanitize test-install test-slurm bench)

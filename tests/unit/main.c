@@ -11,6 +11,12 @@ pk_world *test_world(void)
     return &world;
 }
 
+void test_assert_at_most(double value, double limit, const char *text, const char *file, int line)
+{
+    const double worst = pk_world_max(&world, isnan(value) ? INFINITY : value);
+    ck_assert_msg(worst <= limit, "%s:%d: %s is %g, above %g", file, line, text, worst, limit);
+}
+
 int main(void)
 {
     pk_error error = {0};

@@ -1,0 +1,156 @@
+/* The base kernels, and the pooled kernel H between inputs. */
+#include "base/blas.h"
+#include "kernel/pairs.h"
+#include "matrices.h"
+#include "tile_cases.h"
+
+#include <float.h>
+
+enum { COUNT = 6, HEIGHT = 5, WIDTH = 7, SIZE = HEIGHT * WIDTH };
+
+static const char *const kernel_names[PK_KERNEL_COUNT] = {"ntk", "gaussian", "inverse-polynomial"};
+
+static double plain(int type, const double z[3], const double x[3])
+{
+    return pk_kernel_value(&(pk_kernel){.type = type, .length = 3, .gamma = 0.5}, z, x);
+}
+
+START_TEST(plain_formulas_give_known_values)
+{
+    const double z[] = {1, 2, -2}, twice[] = {2, 4, -4}, minus[] = {-1, -2, 2};
+    const double across[] = {2, 0, 1}, blank[3] = {0}, sixty[] = {1, 1, 0}, other[] = {0, 1, 1};
+    const double got[] = {
+        plain(PK_KERNEL_NTK, z, z),
+        plain(PK_KERNEL_NTK, z, twice),
+        plain(PK_KERNEL_NTK, z, minus),
+        plain(PK_KERNEL_NTK, z, blank),
+        plain(PK_KERNEL_NTK, z, across),
+        plain(PK_KERNEL_NTK, sixty, other),
+        plain(PK_KERNEL_GAUSSIAN, sixty, other),
+        plain(PK_KERNEL_INVERSE_POLYNOMIAL, (double[]){0.6, 0.8, 0}, (double[]){-1, 0, 0})};
+    const double wanted[] = {18,      36,     0, 0, 3 * sqrt(5) / M_PI, 4.0 / 3 + sqrt(3) / M_PI,
+                             exp(-1), 1 / 2.6};
+    assert_at_most(test_distance(PK_COUNT(got), got, wanted), 4 * 36 * DBL_EPSILON);
+}
+END_TEST
+
+/* The ranks share the cases out. */
+START_TEST(vector_code_matches_the_plain_formulas)
+{
+    pk_error error = {0};
+    if (_i % test_world()->size == test_world()->rank)
+        test_tile_case(_i, &error);
+    assert_succeeded(&error);
+}
+END_TEST
+
+/* H for COUNT images. The patches of `seeded_images` lie in the unit ball. */
+static double *gram(const double *images, int type, const char *patch_size, const char *boundary)
+{
+    pk_error error = {0};
+    pk_config config;
+    pk_design design;
+    const pk_dataset data = {.count = COUNT,
+                             .shape = {HEIGHT, WIDTH, 1},
+                             .type = PK_F64,
+                             .values = (void *)images,
+                             .divisor = 1};
+    pk_config_init(&config, &error);
+    pk_config_set(&config, "kernel.type", kernel_names[type], PK_FROM_FILE, &error);
+    pk_config_set(&config, "patches.size", patch_size, PK_FROM_FILE, &error);
+    pk_config_set(&config, "patches.boundary", boundary, PK_FROM_FILE, &error);
+    pk_design_init(&config, data.shape, &design, &error);
+    pk_pairs *pairs = pk_ok(&error) ? pk_pairs_create(&design, &data, &data, &error) : NULL;
+    assert_succeeded(&error);
+    double *out = test_zeros(COUNT * COUNT);
+    for (int64_t j = 0; j < COUNT; j++)
+        pk_pairs_compute(pairs, (pk_range){0, COUNT}, (pk_range){j, 1}, false, out + j * COUNT);
+    pk_pairs_destroy(pairs);
+    pk_design_release(&design);
+    pk_config_release(&config);
+    return out;
+}
+
+/* Half the pixels are blank. */
+static double *seeded_images(int64_t seed)
+{
+    double *images = test_draws(seed, COUNT * SIZE);
+    for (int i = 0; i < COUNT * SIZE; i++)
+        images[i] = fmax(images[i], 0) / 3;
+    return images;
+}
+
+START_TEST(gram_is_symmetric_and_positive_semidefinite)
+{
+    double *images = seeded_images(_i), transposed[COUNT * COUNT], values[COUNT];
+    memcpy(images + SIZE, images, SIZE * sizeof(double)); /* so one eigenvalue is 0 */
+    double *h = gram(images, _i % PK_KERNEL_COUNT, "3x2", _i % 2 ? "valid" : "zero");
+    pk_transpose(COUNT, COUNT, h, transposed);
+    assert_at_most(test_distance(COUNT * COUNT, h, transposed), 1e-14 * h[0]);
+    pk_error error = {0};
+    pk_dsyevd(COUNT, h, values, &error);
+    assert_succeeded(&error);
+    assert_at_most(fabs(values[0]), 1e-14 * values[COUNT - 1]);
+    assert_everywhere(values[1] > 0);
+    free(h);
+    free(images);
+}
+END_TEST
+
+START_TEST(cyclic_global_pooling_ignores_shifts)
+{
+    double *images = seeded_images(_i), shifted[COUNT * SIZE];
+    for (int i = 0; i < COUNT * SIZE; i++) {
+        const int image = i / SIZE, row = i % SIZE / WIDTH, column = i % WIDTH;
+        shifted[i] =
+            images[image * SIZE + (row + image) % HEIGHT * WIDTH + (column + 3 * image) % WIDTH];
+    }
+    double *before = gram(images, _i, "3", "cyclic"), *after = gram(shifted, _i, "3", "cyclic");
+    assert_at_most(test_distance(COUNT * COUNT, before, after), 1e-14 * before[0]);
+    free(after);
+    free(before);
+    free(images);
+}
+END_TEST
+
+static double pixel_sum(const double *image)
+{
+    double sum = 0;
+    for (int i = 0; i < SIZE; i++)
+        sum += image[i];
+    return sum;
+}
+
+/* Minnorm on x and -x is (H(z, x) - H(z, -x)) / (H(x, x) - H(x, -x)). */
+START_TEST(two_opposite_points_give_a_linear_function)
+{
+    double *x = seeded_images(5);
+    for (int i = 0; i < SIZE; i++)
+        x[SIZE + i] = -x[i];
+    double *fc = gram(x, PK_KERNEL_NTK, "full", "valid"),
+           *gap = gram(x, PK_KERNEL_NTK, "3", "cyclic");
+    for (int i = 2; i < COUNT; i++) {
+        const double *z = x + i * SIZE;
+        const double fc_score = (fc[i] - fc[i + COUNT]) / (fc[0] - fc[COUNT]);
+        const double gap_score = (gap[i] - gap[i + COUNT]) / (gap[0] - gap[COUNT]);
+        assert_at_most(fabs(fc_score - pk_dot(SIZE, z, x) / pk_dot(SIZE, x, x)), 1e-13);
+        assert_at_most(fabs(gap_score - pixel_sum(z) / pixel_sum(x)), 1e-13);
+    }
+    free(gap);
+    free(fc);
+    free(x);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("kernel");
+    TCase *tests = tcase_create("kernel");
+    tcase_add_test(tests, plain_formulas_give_known_values);
+    tcase_add_loop_test(tests, vector_code_matches_the_plain_formulas, 0, test_tile_case_count());
+    tcase_add_loop_test(tests, gram_is_symmetric_and_positive_semidefinite, 0, 2 * PK_KERNEL_COUNT);
+    tcase_add_loop_test(tests, cyclic_global_pooling_ignores_shifts, 0, PK_KERNEL_COUNT);
+    tcase_add_test(tests, two_opposite_points_give_a_linear_function);
+    suite_add_tcase(suite, tests);
+    return suite;
+}

@@ -1,0 +1,175 @@
+#include "tile_cases.h"
+
+#include "kernel/engine.h"
+#include "samples.h"
+
+typedef enum family {
+    SCATTERED,
+    ALIGNED, /* multiples of one direction, of either sign, off it by 1e-1 to 1e-16 or not at all */
+    BLANK,   /* a whole panel of blank patches, and some more */
+    UNEVEN,  /* norms from 1e-6 to 1e6 */
+    FAR,     /* close together, and far from the origin */
+    APART    /* two such clusters, so that no one origin serves */
+} family;
+
+typedef struct tile_case {
+    const char *name;
+    int type;
+    family patches;
+    bool large; /* more than one BLAS tile */
+} tile_case;
+
+static const tile_case cases[] = {
+    {"ntk", PK_KERNEL_NTK, SCATTERED},
+    {"ntk, parallel and opposite", PK_KERNEL_NTK, ALIGNED},
+    {"ntk, blanks", PK_KERNEL_NTK, BLANK},
+    {"ntk, uneven norms", PK_KERNEL_NTK, UNEVEN},
+    {"ntk, far from the origin", PK_KERNEL_NTK, FAR},
+    {"ntk, many parallel", PK_KERNEL_NTK, ALIGNED, true},
+    {"gaussian", PK_KERNEL_GAUSSIAN, SCATTERED},
+    {"gaussian, blanks", PK_KERNEL_GAUSSIAN, BLANK},
+    {"gaussian, uneven norms", PK_KERNEL_GAUSSIAN, UNEVEN},
+    {"gaussian, far from the origin", PK_KERNEL_GAUSSIAN, FAR},
+    {"gaussian, two far clusters", PK_KERNEL_GAUSSIAN, APART},
+    {"gaussian, many", PK_KERNEL_GAUSSIAN, SCATTERED, true},
+    {"inverse-polynomial", PK_KERNEL_INVERSE_POLYNOMIAL, SCATTERED},
+    {"inverse-polynomial, parallel and opposite", PK_KERNEL_INVERSE_POLYNOMIAL, ALIGNED},
+    {"inverse-polynomial, blanks", PK_KERNEL_INVERSE_POLYNOMIAL, BLANK},
+};
+
+static const double FAR_AWAY = 1e6;
+
+/* Before `FAR_AWAY` or a norm is applied, patches lie in the unit ball. */
+static double patch_value(family kind, int64_t seed, int64_t length, int64_t patch, int64_t place)
+{
+    const double noise = test_draw(seed, patch * length + place) / sqrt((double)length);
+    switch (kind) {
+    case ALIGNED: {
+        const double off = patch % 17 ? pow(10, -(double)(patch % 17)) : 0;
+        return 0.9 * test_draw(seed + 2, patch) *
+               (test_draw(0, place) / sqrt((double)length) + off * noise);
+    }
+    case BLANK:
+        return patch % 3 == 0 || (seed == 1 && patch < PK_WIDEST_PANEL) ? 0 : noise;
+    case UNEVEN:
+        return noise * pow(10, (double)(patch % 13 - 6));
+    case FAR:
+        return noise + FAR_AWAY;
+    case APART: /* on a grid that floats hold, as rounding the inputs is not at issue */
+        return round(noise * 1024) / 1024 + (patch % 2 ? 4096 : -4096);
+    default:
+        return noise;
+    }
+}
+
+/* Weights of 0 to 3, and groups of 1, 0, 2, 3, ... patches. */
+static pk_groups make_groups(family kind, int64_t seed, int64_t length, int64_t count)
+{
+    pk_groups groups = {.count = count,
+                        .values = test_zeros(length * count),
+                        .weights = test_zeros(count),
+                        .starts = (int64_t *)test_zeros(count + 3)};
+    for (int64_t i = 0; i < length * count; i++)
+        groups.values[i] = patch_value(kind, seed, length, i / length, i % length);
+    for (int64_t i = 0; i < count; i++)
+        groups.weights[i] = i % 11 == 10 ? 0 : (double)(1 + i % 3);
+    for (int64_t end = 0, group = 0; end < count; groups.group_count = ++group)
+        groups.starts[group + 1] = end = pk_min(count, end + (group < 2 ? 1 - group : group));
+    return groups;
+}
+
+static void release_groups(pk_groups *groups)
+{
+    free(groups->values);
+    free(groups->weights);
+    free(groups->starts);
+}
+
+/* Sums by the plain formula, and the sums of their terms' scales sqrt(k(z, z) k(x, x)). */
+static void plain_sums(const pk_kernel *kernel, const pk_groups *left, const pk_groups *right,
+                       double *sums, double *scales)
+{
+    const int64_t length = kernel->length;
+    for (int64_t group = 0; group < right->group_count; group++)
+        for (int64_t j = right->starts[group]; j < right->starts[group + 1]; j++)
+            for (int64_t i = 0; i < left->count; i++) {
+                const double *z = left->values + i * length, *x = right->values + j * length;
+                const double weight = left->weights[i] * right->weights[j];
+                const double scale =
+                    kernel->type == PK_KERNEL_NTK ? 2 * pk_norm(length, z) * pk_norm(length, x) : 1;
+                sums[i + group * left->count] += weight * pk_kernel_value(kernel, z, x);
+                scales[i + group * left->count] += weight * scale;
+            }
+}
+
+typedef struct comparison {
+    pk_groups left, right;
+    double *wanted, *scales;
+} comparison;
+
+static void compare(const pk_kernel *kernel, const comparison *with, pk_error *error)
+{
+    /* In single: a few float roundings in an inner product, times the kernel's slope. */
+    const double tolerance = kernel->single ? 1e-5 : 1e-12, untouched = 42;
+    const int64_t rows = with->left.count, stride = rows + 1, columns = with->right.group_count;
+    pk_tiles *tiles = pk_tiles_create(kernel, rows, with->right.count, error);
+    if (!tiles)
+        return;
+    double *out = test_zeros(stride * columns);
+    pk_tiles_set_left(tiles, &with->left);
+    for (int64_t used = rows; used > 0; used /= 9) {
+        for (int64_t i = 0; i < stride * columns; i++)
+            out[i] = untouched;
+        pk_tiles_use_left(tiles, used);
+        pk_tiles_sum(tiles, &with->right, out, stride);
+        for (int64_t i = 0; i < stride * columns; i++) {
+            const int64_t row = i % stride, at = row + i / stride * rows;
+            const double wanted = row < used ? with->wanted[at] : untouched;
+            const double allowed = row < used ? tolerance * with->scales[at] : 0;
+            if (!(fabs(out[i] - wanted) <= allowed))
+                pk_fail(error, PK_ERR_INPUT, "sum (%d, %d) is %.17g, not within %g of %.17g",
+                        (int)row, (int)(i / stride), out[i], allowed, wanted);
+        }
+    }
+    free(out);
+    pk_tiles_destroy(tiles);
+}
+
+static void run_at_length(const tile_case *self, int64_t length, pk_error *error)
+{
+    pk_kernel kernel = {.type = self->type, .length = length, .gamma = 1.7};
+    comparison with = {
+        .left = make_groups(self->patches, 1, length, self->large ? PK_GEMM_LEFT + 5 : 77),
+        .right = make_groups(self->patches, 2, length, self->large ? PK_GEMM_RIGHT + 3 : 53)};
+    with.wanted = test_zeros(with.left.count * with.right.group_count);
+    with.scales = test_zeros(with.left.count * with.right.group_count);
+    plain_sums(&kernel, &with.left, &with.right, with.wanted, with.scales);
+    const char *simd;
+    for (size_t i = 0; pk_ok(error) && (simd = pk_simd_name_at(i / 2)); i++) {
+        kernel.single = i % 2;
+        const bool shifted = kernel.single && self->type == PK_KERNEL_GAUSSIAN;
+        kernel.origin = shifted && self->patches == FAR ? FAR_AWAY : 0;
+        pk_kernel_bind(&kernel, simd);
+        compare(&kernel, &with, error);
+        pk_error_locate(error, "%s, length %d, %s in %s", self->name, (int)length, simd,
+                        kernel.single ? "single" : "double");
+    }
+    free(with.wanted);
+    free(with.scales);
+    release_groups(&with.left);
+    release_groups(&with.right);
+}
+
+int test_tile_case_count(void)
+{
+    return PK_COUNT(cases);
+}
+
+pk_status test_tile_case(int index, pk_error *error)
+{
+    static const int64_t lengths[] = {PK_LONG_PATCH, 1, 2, 3, 9, 25, 27, PK_LONG_PATCH - 1, 787};
+    const size_t count = cases[index].large ? 1 : PK_COUNT(lengths);
+    for (size_t i = 0; pk_ok(error) && i < count; i++)
+        run_at_length(&cases[index], lengths[i], error);
+    return error->status;
+}
