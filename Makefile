@@ -1,19 +1,20 @@
 # patchkern. `make deps demo` and `make deps test` start from a bare Debian or Ubuntu machine.
-# On a cluster, name the libraries yourself, as in
-#     make CC=mpicc MPI_LIBS= SCALAPACK_LIBS=-lscalapack HDF5_CFLAGS=-I... HDF5_LIBS='-L... -lhdf5'
+# `make install PREFIX=...` installs; docs/install.md says how to name a cluster's libraries.
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
 VERSION := $(shell sed -n 's/.*define PK_VERSION "\(.*\)"/\1/p' include/patchkern.h)
+SONAME := libpatchkern.so.$(firstword $(subst ., ,$(VERSION)))
+SHARED := libpatchkern.so.$(VERSION)
 MAKEFLAGS += --no-print-directory
 ifeq ($(MAKELEVEL)$(filter -j%,$(MAKEFLAGS)),0)
 MAKEFLAGS += -j$(shell nproc 2>/dev/null || echo 1)
 endif
 
-.PHONY: all clean deps demo
+.PHONY: all clean deps demo dist install uninstall
 .DELETE_ON_ERROR:
 .SECONDARY:
-all: $(BUILD)/patchkern
+all: $(BUILD)/patchkern $(BUILD)/$(SHARED)
 
 # ---- Libraries. They are looked up on first use, which comes after `deps` has installed them.
 
@@ -80,10 +81,65 @@ $(BUILD)/libpatchkern.a: $(OBJECTS)
 	@rm -f $@
 	$(call SAY,AR) $(AR) rcs $@ $^
 
+$(BUILD)/$(SHARED): $(OBJECTS)
+	$(call SAY,LD) $(CC) -shared -Wl,-soname,$(SONAME) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
 $(BUILD)/patchkern: $(PROGRAM_OBJECTS) $(BUILD)/libpatchkern.a
 	$(call SAY,LD) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
 -include $(OBJECTS:.o=.d) $(PROGRAM_OBJECTS:.o=.d)
+
+# ---- Installing. The job tools find the program and their own files from where they really are.
+
+PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
+to = '$(DESTDIR)$(PREFIX)/$(1)'
+to_lib = '$(DESTDIR)$(LIBDIR)/$(1)'
+HEADERS := $(wildcard include/*.h)
+JOB_TOOLS = sweep report
+MANUAL = share/man/man1/patchkern.1
+COMPLETION = share/bash-completion/completions/patchkern
+CHECK_PREFIX = $(if $(filter /%,$(firstword $(PREFIX))),,$(error PREFIX must be an absolute path))
+
+# The source files under some paths: those that git tracks, or in a tarball all but the caches.
+sources_in = if [ -e .git ] && git ls-files $(1) 2>/dev/null; then :; \
+    else find $(1) \( -name .git -o -name '.*_cache' -o -name __pycache__ \) -prune -o ! -type d -print; fi
+
+$(BUILD)/patchkern.1: src/program/manual.awk src/program/patchkern.1.in $(BUILD)/patchkern
+	@$(BUILD)/patchkern --help >$@.help && $(BUILD)/patchkern --config-reference >>$@.help
+	$(call SAY,MAN) awk -v version=$(VERSION) -f $< $@.help src/program/patchkern.1.in >$@
+
+install: all $(BUILD)/patchkern.1
+	$(CHECK_PREFIX)
+	install -D $(BUILD)/patchkern $(call to,bin/patchkern)
+	install -D -m 644 -t $(call to,include) $(HEADERS)
+	install -D -m 644 -t $(call to_lib,) $(BUILD)/libpatchkern.a
+	install $(BUILD)/$(SHARED) $(call to_lib,)
+	ln -sf $(SHARED) $(call to_lib,$(SONAME))
+	ln -sf $(SONAME) $(call to_lib,libpatchkern.so)
+	printf '%s\n' 'prefix=$(PREFIX)' 'libdir=$(subst $(PREFIX)/,$${prefix}/,$(LIBDIR))' \
+	    'version=$(VERSION)' 'needs=$(strip $(LDFLAGS) $(LIBS))' | cat - src/api/patchkern.pc.in | \
+	    install -D -m 644 /dev/stdin $(call to_lib,pkgconfig/patchkern.pc)
+	install -D -m 644 $(BUILD)/patchkern.1 $(call to,$(MANUAL))
+	install -D -m 644 src/program/completion.bash $(call to,$(COMPLETION))
+	@$(call sources_in,configs docs jobs README.md) | while read -r file; do \
+	    install -D -m "$$([ -x "$$file" ] && echo 755 || echo 644)" "$$file" \
+	        $(call to,share/patchkern/)"$$file" || exit; done
+	for tool in $(JOB_TOOLS); do \
+	    ln -sf ../share/patchkern/jobs/$$tool $(call to,bin/patchkern-)$$tool || exit; done
+
+uninstall:
+	$(CHECK_PREFIX)
+	rm -f $(foreach file,bin/patchkern $(JOB_TOOLS:%=bin/patchkern-%) $(HEADERS) $(MANUAL) $(COMPLETION),$(call to,$(file)))
+	rm -f $(foreach file,libpatchkern.a libpatchkern.so $(SONAME) $(SHARED) pkgconfig/patchkern.pc,$(call to_lib,$(file)))
+	rm -rf $(call to,share/patchkern)
+
+dist:
+	@mkdir -p $(BUILD)
+	@$(call sources_in,$(wildcard .[!.]* Makefile README.md configs docs include jobs src tests)) | \
+	    LC_ALL=C sort | tar -czf $(BUILD)/patchkern-$(VERSION).tar.gz --owner=0 --group=0 \
+	        --transform 's,^,patchkern-$(VERSION)/,S' -T -
+	@echo $(BUILD)/patchkern-$(VERSION).tar.gz
 
 # ---- Running here: these let Open MPI start as root, and with more ranks than cores.
 

@@ -25,11 +25,60 @@ typedef enum pk_status {
     PK_STOPPED = 75     /**< stopped on request; the same job resumes from its checkpoint */
 } pk_status;
 
-/** Why a call failed. The message names the cause and the cure. */
+/** Why a call failed; the message names the cause and the cure. A function that takes one sets it
+ *  whether or not it succeeds, and accepts NULL. */
 typedef struct pk_error {
     pk_status status;
     char message[4096];
 } pk_error;
+
+/** A trained model. It never changes, so any number of threads may use one at once. */
+typedef struct pk_model pk_model;
+
+typedef enum pk_dimension {
+    PK_DIM_HEIGHT = 0, /**< of an input; 1 for a signal */
+    PK_DIM_WIDTH = 1,
+    PK_DIM_CHANNELS = 2,
+    PK_DIM_OUTPUTS = 3, /**< scores of an input: 1 for two classes, 0 for solve.method = none */
+    PK_DIM_WINDOWS = 4, /**< pooling windows of an input */
+    PK_DIM_RANK = 5     /**< features of a window: 0 for factor.method = none */
+} pk_dimension;
+
+/** The version of the library in use, which may be later than PK_VERSION. Since 1.0. */
+PK_API const char *pk_version(void);
+
+/** Read the model of an artifact into memory, and verify its checksums. This calls HDF5, so no
+ *  other thread may do so meanwhile.
+ *  @param path   a file that `patchkern run` or pk_run wrote; not needed afterwards
+ *  @param model  receives the model, or NULL on failure
+ *  @return PK_OK, PK_ERR_INPUT (missing, damaged or too new) or PK_ERR_MEMORY. Since 1.0. */
+PK_API pk_status pk_model_load(const char *path, pk_model **model, pk_error *error);
+
+/** Free a model; NULL is fine. Since 1.0. */
+PK_API void pk_model_destroy(pk_model *model);
+
+/** One size of a model, or -1 for NULL or a dimension that this version lacks. Since 1.0. */
+PK_API int64_t pk_model_shape(const pk_model *model, pk_dimension dimension);
+
+/** Score inputs.
+ *  @param images  count x height x width x channels, channel fastest whatever data.layout was, and
+ *                 on the scale of the training files: the model applies its data.divide_by
+ *  @param scores  count x outputs, output fastest; allocated by the caller
+ *  @return PK_OK, PK_ERR_MEMORY or PK_ERR_INPUT (a value is not finite or is outside the kernel's
+ *          domain, or the model has no outputs). Since 1.0. */
+PK_API pk_status pk_model_predict(const pk_model *model, int64_t count, const double *images,
+                                  double *scores, pk_error *error);
+
+/** Compute pooled features, which an artifact calls Z_pooled.
+ *  @param images    as for pk_model_predict
+ *  @param features  count x windows x rank, rank fastest; allocated by the caller
+ *  @return as pk_model_predict; PK_ERR_INPUT also if the model has no features. Since 1.0. */
+PK_API pk_status pk_model_features(const pk_model *model, int64_t count, const double *images,
+                                   double *features, pk_error *error);
+
+/** The label that one input's scores predict, as text that lives as long as the model.
+ *  @return NULL if the model does not classify, or a score is not finite. Since 1.0. */
+PK_API const char *pk_model_label(const pk_model *model, const double *scores);
 
 #ifdef __cplusplus
 }

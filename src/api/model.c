@@ -1,0 +1,149 @@
+/* patchkern.h: a stored model in a solo world. Every call has its own world and scratch space. */
+#include "api/entry.h"
+#include "artifact/model_file.h"
+#include "base/machine.h"
+#include "base/memory.h"
+#include "command/settings.h"
+#include "feature/prepare.h"
+#include "model/score.h"
+
+#include <string.h>
+
+const char *pk_version(void)
+{
+    return PK_VERSION;
+}
+
+static void read_model(const char *path, pk_model *model, pk_error *error)
+{
+    pk_world world = pk_world_solo();
+    pk_config config;
+    pk_word job;
+    if (pk_settings_resolve(&world, &(pk_settings){.model_path = path}, &config, &job, error) ==
+        PK_OK)
+        pk_model_read(&world, path, &config, pk_memory_allowance(1), model, error);
+    pk_config_release(&config);
+}
+
+pk_status pk_model_load(const char *path, pk_model **model, pk_error *error)
+{
+    pk_error spare;
+    error = pk_entry_error(error, &spare);
+    if (model)
+        *model = NULL;
+    if (!path || !model)
+        return pk_fail(error, PK_ERR_INPUT, "pk_model_load needs a path and a place for the model");
+    pk_model *loaded = pk_alloc(1, sizeof *loaded, error);
+    if (!loaded)
+        return error->status;
+    H5E_BEGIN_TRY /* gives the caller's HDF5 error handler back */
+    {
+        read_model(path, loaded, error);
+    }
+    H5E_END_TRY
+    if (pk_ok(error))
+        *model = loaded;
+    else
+        pk_model_destroy(loaded);
+    return error->status;
+}
+
+void pk_model_destroy(pk_model *model)
+{
+    if (model)
+        pk_model_release(model);
+    free(model);
+}
+
+int64_t pk_model_shape(const pk_model *model, pk_dimension dimension)
+{
+    if (!model)
+        return -1;
+    const pk_shape input = model->design.geometry.input;
+    const int64_t sizes[] = {[PK_DIM_HEIGHT] = input.height,
+                             [PK_DIM_WIDTH] = input.width,
+                             [PK_DIM_CHANNELS] = input.channels,
+                             [PK_DIM_OUTPUTS] = model->outputs,
+                             [PK_DIM_WINDOWS] = pk_window_count(&model->design.pooling),
+                             [PK_DIM_RANK] = model->map.size.rank};
+    return (size_t)dimension < PK_COUNT(sizes) ? sizes[dimension] : -1;
+}
+
+/* The caller's images as a data set that borrows them; an empty one unless they pass the checks
+ * that data.test would get. */
+static pk_dataset admit(pk_world *world, const pk_model *model, int64_t count, const double *images,
+                        const double *results, pk_error *error)
+{
+    const pk_dataset none = {0};
+    if (!model || count < 0 || (count > 0 && (!images || !results))) {
+        pk_fail(error, PK_ERR_INPUT,
+                "give a model, a count of 0 or more, images and room for the results");
+        return none;
+    }
+    const pk_dataset data = {.count = count,
+                             .shape = model->design.geometry.input,
+                             .type = PK_F64,
+                             .values = (void *)images,
+                             .divisor = model->train.divisor};
+    const int64_t size = pk_shape_size(data.shape);
+    for (int64_t i = 0; pk_ok(error) && i < count; i++)
+        if (!pk_all_finite(size, images + i * size))
+            pk_fail(error, PK_ERR_INPUT,
+                    "image %lld (counted from 0) has a value that is not finite; replace it",
+                    (long long)i);
+    if (pk_ok(error) && count > 0)
+        pk_design_check(world, &model->design, &data, "the batch of images", error);
+    return pk_ok(error) ? data : none;
+}
+
+pk_status pk_model_predict(const pk_model *model, int64_t count, const double *images,
+                           double *scores, pk_error *error)
+{
+    pk_error spare;
+    error = pk_entry_error(error, &spare);
+    if (model && model->outputs == 0)
+        return pk_fail(error, PK_ERR_INPUT,
+                       "the model was made with solve.method = none, so it has no scores; fit it "
+                       "with another method");
+    pk_world world = pk_world_solo();
+    const pk_dataset data = admit(&world, model, count, images, scores, error);
+    if (data.count == 0)
+        return error->status;
+    memset(scores, 0, (size_t)(count * model->outputs) * sizeof *scores);
+    const pk_scoring scoring = {.model = model, .data = &data, .task = "scores", .scores = scores};
+    return pk_model_score(&world, &scoring, &(int64_t){0}, error);
+}
+
+static pk_status copy_batch(pk_world *world, void *features, const pk_batch *batch, pk_error *error)
+{
+    (void)world;
+    const pk_box box = pk_batch_box(batch);
+    const int64_t first = box.rows.first + box.columns.first * batch->window_count * batch->rank;
+    memcpy((double *)features + first, batch->values, (size_t)pk_box_size(box) * sizeof(double));
+    return error->status;
+}
+
+pk_status pk_model_features(const pk_model *model, int64_t count, const double *images,
+                            double *features, pk_error *error)
+{
+    pk_error spare;
+    error = pk_entry_error(error, &spare);
+    if (model && !pk_model_has_features(model))
+        return pk_fail(error, PK_ERR_INPUT,
+                       "the model was made with factor.method = none, so it has no features; fit "
+                       "it with another method");
+    pk_world world = pk_world_solo();
+    const pk_dataset data = admit(&world, model, count, images, features, error);
+    if (data.count == 0)
+        return error->status;
+    pk_stream stream = pk_model_stream(model, &model->design.pooling, &data, "features");
+    stream.consumers[0] = (pk_consumer){features, copy_batch};
+    return pk_stream_run(&world, &stream, &(int64_t){0}, error);
+}
+
+const char *pk_model_label(const pk_model *model, const double *scores)
+{
+    if (!model || !scores || model->classes.count == 0 || !pk_all_finite(model->outputs, scores))
+        return NULL;
+    return pk_class_name(&model->classes, pk_classes_predict(&model->classes, scores));
+}
