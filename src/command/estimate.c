@@ -363,9 +363,12 @@ pk_status pk_estimate_check(const pk_world *world, const pk_workload *work, pk_e
     const int64_t ranks = pk_estimate_fewest_ranks(work),
                   count = work->fits_model ? largest_count(work, world->size) : 0;
     pk_text cures = {0};
-    pk_text_append(&cures, error, "more run.memory");
+    pk_text_append(&cures, error, "%s", estimate->within_int ? "more run.memory" : "more ranks");
     if (ranks > 0)
-        pk_text_append(&cures, error, "; %lld ranks with that much each", (long long)ranks);
+        pk_text_append(&cures, error,
+                       estimate->within_int ? "; %lld ranks with that much each"
+                                            : ", at least %lld with that much each",
+                       (long long)ranks);
     if (count > 0)
         pk_text_append(&cures, error, "; data.n = %lld", (long long)count);
     if (work->fits_model)

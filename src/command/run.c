@@ -150,13 +150,15 @@ static void prepare(pk_world *world, run *self, pk_error *error)
 
 static void work(pk_world *world, run *self, const pk_workload *workload, pk_error *error)
 {
+    const int method = self->job.config->solve.method;
     self->radius = workload->radius;
     pk_estimate_check(world, workload, &self->estimate, error);
     if (pk_job_start(world, &self->job, self->estimate.output_bytes, error) == PK_OK)
         prepare(world, self, error);
     if (pk_ok(error))
         fit(world, self, error);
-    if (pk_split_finish(world, &self->train, error) == PK_OK && self->model.outputs > 0)
+    if (pk_split_finish(world, &self->train, error) == PK_OK &&
+        (method == PK_SOLVE_MINNORM || method == PK_SOLVE_RIDGE))
         measure_residual(world, self, error);
     pk_agree(world, error);
     if (pk_split_finish(world, &self->test, error) == PK_OK)

@@ -8,11 +8,11 @@
 #include "kernel/pooled.h"
 #include "kernel/tiles.h"
 
-#define BATCH_BYTES (64 * PK_MIB)
-#define BATCH_FLOPS 6e10
+#define BATCH_BYTES (32 * PK_MIB)
+#define BATCH_FLOPS 3e10
 #define LOCAL_FACTOR_BYTES (64 * PK_MIB) /* up to this, every rank has the whole factor */
 
-enum { LARGEST_ROUND = 4096 }; /* inputs, unless there are more ranks */
+enum { LARGEST_BATCH = 2048 }; /* inputs */
 
 typedef struct batch_shape {
     int64_t inputs, windows;
@@ -37,7 +37,7 @@ static batch_shape shape_of_batch(const pk_world *world, const pk_stream *stream
         return (batch_shape){1, fitting};
     const double flops = landmarks * (double)pk_patch_count(&stream->design->geometry) *
                          pk_tiles_cost(&stream->design->kernel);
-    const int64_t share = pk_ceil_div(pk_min(stream->inputs.count, LARGEST_ROUND), world->size);
+    const int64_t share = pk_min(pk_ceil_div(stream->inputs.count, world->size), LARGEST_BATCH);
     return (batch_shape){pk_affordable(BATCH_FLOPS, flops, pk_min(fitting / windows, share)),
                          windows};
 }

@@ -12,6 +12,9 @@
 /* Leaving out every input would take another pass for each lambda; a sample is as telling. */
 enum { MOST_HELD_OUT = 4096 };
 
+/* Inputs in one update of F F'. Single precision sums over no more, whatever the ranks. */
+enum { PANEL = 2048 };
+
 typedef struct primal {
     pk_problem problem;
     int64_t width;
@@ -46,7 +49,7 @@ static void reserve(const pk_world *world, primal *self, pk_error *error)
     self->width = pk_problem_width(problem);
     self->single = problem->config->kernel.precision == PK_PRECISION_SINGLE;
     self->normal = pk_dmat_create(world, self->width, self->width, error);
-    self->panel = pk_dmat_create(world, self->width, problem->round_size, error);
+    self->panel = pk_dmat_create(world, self->width, pk_min(problem->train->count, PANEL), error);
     if (self->single && self->normal)
         self->single_sums = pk_alloc(pk_dmat_local_size(self->normal), sizeof(float), error);
     self->right = pk_doubles(self->width * problem->outputs, error);
@@ -77,6 +80,7 @@ static void *create(pk_world *world, const pk_problem *problem, pk_error *error)
     if (pk_agree(world, error) != PK_OK || !self)
         return self;
     pk_keep_matrix(world, "solver.normal", self->normal, error);
+    pk_keep_matrix(world, "solver.panel", self->panel, error);
     pk_keep(world, "solver.right", self->right,
             (size_t)(self->width * problem->outputs) * sizeof(double), error);
     if (self->held_out > 0)
@@ -129,6 +133,29 @@ static void cache_batch(primal *self, const pk_batch *batch)
         self->cached_inputs[self->cached++] = batch->inputs.first + i;
 }
 
+/* Input i goes to column i mod PANEL, and each full panel is added to F F'. */
+static pk_status add_to_panels(pk_world *world, primal *self, const pk_batch *batch,
+                               pk_error *error)
+{
+    const int64_t end = batch->round.first + batch->round.count, width = self->width;
+    for (int64_t start = batch->round.first / PANEL * PANEL; start < end; start += PANEL) {
+        const int64_t size = pk_min(PANEL, self->problem.train->count - start);
+        const int64_t first = pk_max(batch->inputs.first, start);
+        const int64_t count =
+            pk_min(batch->inputs.first + batch->inputs.count, start + size) - first;
+        const pk_box box = {{0, width}, {first - start, pk_max(count, 0)}};
+        const double *values =
+            batch->values + (count > 0 ? (first - batch->inputs.first) * width : 0);
+        if (pk_dmat_put(world, self->panel, box, values, error) != PK_OK || start + size > end)
+            break;
+        if (self->single)
+            pk_psyrk_in_single(world, self->panel, size, self->single_sums, self->normal);
+        else
+            pk_psyrk(world, 'L', 'N', width, size, 1, pk_all(self->panel), 1, pk_all(self->normal));
+    }
+    return error->status;
+}
+
 static pk_status take(pk_world *world, void *solver, const pk_batch *batch, pk_error *error)
 {
     primal *self = solver;
@@ -138,15 +165,8 @@ static pk_status take(pk_world *world, void *solver, const pk_batch *batch, pk_e
         hold_out(world, self, batch, error);
     if (self->cache)
         cache_batch(self, batch);
-    const pk_box box = {{0, width},
-                        {batch->inputs.first - batch->round.first, batch->inputs.count}};
-    if (pk_dmat_put(world, self->panel, box, batch->values, error) != PK_OK)
+    if (add_to_panels(world, self, batch, error) != PK_OK)
         return error->status;
-    if (self->single)
-        pk_psyrk_in_single(world, self->panel, batch->round.count, self->single_sums, self->normal);
-    else
-        pk_psyrk(world, 'L', 'N', width, batch->round.count, 1, pk_all(self->panel), 1,
-                 pk_all(self->normal));
     /* Only rank 0 carries the earlier rounds into the sum. */
     pk_dgemm('N', 'T', width, outputs, batch->inputs.count, 1, batch->values, width,
              self->problem.targets + batch->inputs.first * outputs, outputs, world->rank == 0,
@@ -212,10 +232,7 @@ static void score_from_cache(pk_world *world, const primal *self, pk_solution *s
 static pk_status solve(pk_world *world, void *solver, pk_solution *solution, pk_error *error)
 {
     primal *self = solver;
-    pk_dmat_destroy(self->panel);
-    free(self->single_sums);
-    self->panel = NULL;
-    self->single_sums = NULL;
+
     pk_dmat *right = pk_dmat_create(world, self->width, self->problem.outputs, error);
     solution->weights = pk_dmat_create(world, self->width, self->problem.outputs, error);
     const pk_system system = {.problem = &self->problem,
@@ -243,7 +260,7 @@ static void cost(const pk_world *world, const pk_problem *problem, pk_cost *tota
     pk_cost normal = {0};
     pk_cost_add_matrix(&normal, world, width, width);
     pk_system_cost(world, problem, width, total);
-    pk_cost_add_matrix(total, world, width, problem->round_size);
+    pk_cost_add_matrix(total, world, width, pk_min(problem->train->count, PANEL));
     pk_cost_add_matrix(total, world, width, 2 * held_out_count(problem));
     total->memory += single ? normal.memory / 2 : 0;
     if (problem->cache_features)
