@@ -18,6 +18,6 @@ typedef pk_status pk_command_function(pk_world *world, const pk_invocation *call
                                       pk_summary *summary, pk_error *error);
 
 pk_command_function pk_command_run, pk_command_plan, pk_command_predict, pk_command_margin,
-    pk_command_bound;
+    pk_command_bound, pk_command_robustness;
 
 #endif

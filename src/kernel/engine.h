@@ -41,6 +41,8 @@ struct pk_engine {
     void (*set_left)(pk_tiles *tiles, const pk_groups *patches);
     void (*set_right)(pk_tiles *tiles, const pk_groups *patches);
     void (*add_sums)(const pk_tiles *tiles, double *out, int64_t stride);
+    /* NULL in single precision. Blank right patches must be there too, as zeros. */
+    void (*add_slopes)(const pk_tiles *tiles, const double *shares, int64_t stride, double *out);
 };
 
 #endif

@@ -84,3 +84,31 @@ void pk_tiles_sum(pk_tiles *tiles, const pk_groups *right, double *out, int64_t 
     tiles->kernel->engine->set_right(tiles, right);
     tiles->kernel->engine->add_sums(tiles, out, stride);
 }
+
+/* Unlike the engine's set_right, this keeps the blank patches: they add nothing, but have a slope.
+ */
+static void set_right_directions(pk_tiles *tiles, const pk_groups *right)
+{
+    const int64_t length = tiles->kernel->length;
+    tiles->right.count = right->count;
+    for (int64_t group = 0; group < right->group_count; group++)
+        for (int64_t j = right->starts[group]; j < right->starts[group + 1]; j++) {
+            const double *patch = right->values + j * length, inverse = 1 / pk_norm(length, patch);
+            double *direction = (double *)tiles->right.values + j * length;
+            for (int64_t c = 0; c < length; c++)
+                direction[c] = isfinite(inverse) ? patch[c] * inverse : 0;
+            tiles->right_groups[j] = group;
+        }
+}
+
+void pk_tiles_slopes(pk_tiles *tiles, const pk_groups *right, const double *shares, int64_t stride,
+                     double *out)
+{
+    const pk_kernel *kernel = tiles->kernel;
+    memset(out, 0, (size_t)(right->count * kernel->length) * sizeof *out);
+    if (pk_kernel_kind_of(kernel)->homogeneous)
+        set_right_directions(tiles, right);
+    else
+        kernel->engine->set_right(tiles, right);
+    kernel->engine->add_slopes(tiles, shares, stride, out);
+}

@@ -25,6 +25,13 @@ void pk_tiles_use_left(pk_tiles *tiles, int64_t count);
 /* Writes left count x right group_count sums; columns of `out` are `stride` apart. */
 void pk_tiles_sum(pk_tiles *tiles, const pk_groups *right, double *out, int64_t stride);
 
+/* The adjoint of pk_tiles_sum, in double precision only: writes the q x right count derivatives of
+ * the sum of shares[i, g] out[i, g] by the right patches, which must have starts and no weights.
+ * Where ntk has none, it takes that of the odd part at a blank patch, and the mean of the one-sided
+ * ones at a patch that is parallel to a left one. */
+void pk_tiles_slopes(pk_tiles *tiles, const pk_groups *right, const double *shares, int64_t stride,
+                     double *out);
+
 /* The time of one kernel value, in the floating-point operations that dgemm does meanwhile. */
 double pk_tiles_cost(const pk_kernel *kernel);
 

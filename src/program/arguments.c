@@ -15,6 +15,8 @@ static const pk_command_kind kinds[] = {
     {"plan", PK_PLAN, pk_command_plan, .purpose = "say what run would need, without computing"},
     {"predict", PK_PREDICT, pk_command_predict, .takes_model = true, .resumable = true,
      .purpose = "apply a stored model to data.test"},
+    {"robustness", PK_ROBUSTNESS, pk_command_robustness, .takes_model = true, .resumable = true,
+     .purpose = "predict, and find for each input the nearest one of another class"},
     {"margin", PK_MARGIN, pk_command_margin,
      .purpose = "find the shift-invariant linear margin of two classes"},
     {"bound", PK_BOUND, pk_command_bound,

@@ -8,5 +8,7 @@
 void PK_IN_VARIANT(pk_set_left)(pk_tiles *tiles, const pk_groups *patches);
 void PK_IN_VARIANT(pk_set_right)(pk_tiles *tiles, const pk_groups *patches);
 void PK_IN_VARIANT(pk_add_sums)(const pk_tiles *tiles, double *out, int64_t stride);
+void PK_IN_VARIANT(pk_add_slopes)(const pk_tiles *tiles, const double *shares, int64_t stride,
+                                  double *out);
 
 #endif

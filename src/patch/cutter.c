@@ -1,0 +1,153 @@
+#include "patch/cutter.h"
+
+#include "base/blas.h"
+#include "base/memory.h"
+
+#include <string.h>
+
+struct pk_cutter {
+    pk_geometry geometry;
+    const pk_preprocess *preprocess;
+    int64_t length, count;
+    int64_t *sources; /* q x P: where each value lies in the input, or -1 for a zero outside */
+    double *stages;   /* a batch of patches as it reaches each step */
+    double *scratch;
+};
+
+static int64_t batch_size(const pk_geometry *geometry)
+{
+    return pk_patch_length(geometry) * pk_min(PK_PREPROCESS_BATCH, pk_patch_count(geometry));
+}
+
+double pk_cutter_memory(const pk_geometry *geometry, const pk_preprocess *preprocess)
+{
+    return 8 * (double)(pk_patch_length(geometry) * pk_patch_count(geometry) +
+                        (preprocess->steps.count + 1) * batch_size(geometry));
+}
+
+static void find_sources(const pk_geometry *geometry, int64_t patch, int64_t *sources)
+{
+    const pk_frames *rows = &geometry->rows, *columns = &geometry->columns;
+    const pk_shape shape = geometry->input;
+    const int64_t top = patch / columns->count * rows->stride - rows->offset;
+    const int64_t left = patch % columns->count * columns->stride - columns->offset;
+    for (int64_t y = top; y < top + rows->size; y++)
+        for (int64_t x = left; x < left + columns->size; x++) {
+            const int64_t row = pk_geometry_place(geometry, y, shape.height);
+            const int64_t column = pk_geometry_place(geometry, x, shape.width);
+            for (int64_t c = 0; c < shape.channels; c++)
+                *sources++ =
+                    row < 0 || column < 0 ? -1 : (row * shape.width + column) * shape.channels + c;
+        }
+}
+
+pk_cutter *pk_cutter_create(const pk_geometry *geometry, const pk_preprocess *preprocess,
+                            pk_error *error)
+{
+    pk_cutter *self = pk_alloc(1, sizeof *self, error);
+    if (!self)
+        return NULL;
+    *self = (pk_cutter){*geometry, preprocess, pk_patch_length(geometry), pk_patch_count(geometry)};
+    self->sources = pk_alloc(self->length * self->count, sizeof *self->sources, error);
+    self->stages = pk_doubles(preprocess->steps.count * batch_size(geometry), error);
+    self->scratch = pk_doubles(batch_size(geometry), error);
+    if (!pk_ok(error)) {
+        pk_cutter_destroy(self);
+        return NULL;
+    }
+    for (int64_t patch = 0; patch < self->count; patch++)
+        find_sources(geometry, patch, self->sources + patch * self->length);
+    return self;
+}
+
+void pk_cutter_destroy(pk_cutter *cutter)
+{
+    if (!cutter)
+        return;
+    free(cutter->sources);
+    free(cutter->stages);
+    free(cutter->scratch);
+    free(cutter);
+}
+
+static void gather(const pk_cutter *self, const double *input, pk_range patches, double *out)
+{
+    const int64_t *sources = self->sources + patches.first * self->length;
+    for (int64_t i = 0; i < patches.count * self->length; i++)
+        out[i] = sources[i] < 0 ? 0 : input[sources[i]];
+}
+
+void pk_cutter_cut(pk_cutter *cutter, const double *input, double *patches)
+{
+    gather(cutter, input, (pk_range){0, cutter->count}, patches);
+    pk_preprocess_apply(cutter->preprocess, cutter->count, patches, cutter->scratch);
+}
+
+/* The derivative of z / (|z| + eps) is (I - z z' / (|z| (|z| + eps))) / (|z| + eps). */
+static void undo_division(int64_t length, const double *patch, double eps, double *slope)
+{
+    const double norm = pk_norm(length, patch), factor = 1 / (norm + eps);
+    const double along = norm > 0 ? pk_dot(length, patch, slope) / norm : 0;
+    for (int64_t i = 0; i < length; i++)
+        slope[i] = isfinite(factor) ? (slope[i] - patch[i] * factor * along) * factor : 0;
+}
+
+/* Every step's derivative is symmetric. `patches` are as they reached the step. */
+static void undo_step(pk_cutter *self, int step, int64_t count, const double *patches,
+                      double *slopes)
+{
+    const pk_preprocess *preprocess = self->preprocess;
+    const int64_t length = self->length;
+    const int kind = preprocess->steps.at[step];
+    if (kind == PK_STEP_CENTER) {
+        pk_preprocess_step(preprocess, step, count, slopes, self->scratch);
+    } else if (kind == PK_STEP_WHITEN) {
+        memcpy(self->scratch, slopes, (size_t)(length * count) * sizeof *slopes);
+        pk_dgemm('N', 'N', length, count, length, 1,
+                 preprocess->whitening + pk_whitening_size(preprocess, step), length, self->scratch,
+                 length, 0, slopes, length);
+    } else {
+        for (int64_t j = 0; j < count; j++)
+            undo_division(length, patches + j * length,
+                          kind == PK_STEP_UNIT ? 0 : preprocess->contrast_eps, slopes + j * length);
+    }
+}
+
+static void undo_steps(pk_cutter *self, const double *input, pk_range batch, double *slopes)
+{
+    const int steps = self->preprocess->steps.count;
+    const int64_t size = batch.count * self->length;
+    gather(self, input, batch, self->stages);
+    for (int step = 1; step < steps; step++) {
+        double *stage = self->stages + step * size;
+        memcpy(stage, stage - size, (size_t)size * sizeof *stage);
+        pk_preprocess_step(self->preprocess, step - 1, batch.count, stage, self->scratch);
+    }
+    for (int step = steps - 1; step >= 0; step--)
+        undo_step(self, step, batch.count, self->stages + step * size, slopes);
+}
+
+void pk_cutter_pull_back(pk_cutter *cutter, const double *input, double *slopes, double *gradient)
+{
+    for (int64_t first = 0; cutter->preprocess->steps.count > 0 && first < cutter->count;
+         first += PK_PREPROCESS_BATCH)
+        undo_steps(cutter, input,
+                   (pk_range){first, pk_min(PK_PREPROCESS_BATCH, cutter->count - first)},
+                   slopes + first * cutter->length);
+    memset(gradient, 0, (size_t)pk_shape_size(cutter->geometry.input) * sizeof *gradient);
+    for (int64_t i = 0; i < cutter->count * cutter->length; i++)
+        if (cutter->sources[i] >= 0)
+            gradient[cutter->sources[i]] += slopes[i];
+}
+
+void pk_cutter_tile(const pk_cutter *cutter, const double *patch, double *input)
+{
+    const pk_frames *rows = &cutter->geometry.rows, *columns = &cutter->geometry.columns;
+    for (int64_t y = 0; y < rows->count; y += pk_ceil_div(rows->size, rows->stride))
+        for (int64_t x = 0; x < columns->count; x += pk_ceil_div(columns->size, columns->stride)) {
+            const int64_t *sources = cutter->sources + (y * columns->count + x) * cutter->length;
+            for (int64_t i = 0; i < cutter->length; i++)
+                if (sources[i] >= 0)
+                    input[sources[i]] = patch[i];
+        }
+}
