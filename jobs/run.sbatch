@@ -47,7 +47,8 @@ find_program() {
     fi
     local jobs candidate
     jobs=$(original_folder)
-    for candidate in "$jobs/../build/patchkern" "$jobs/../../../bin/patchkern" patchkern; do
+    for candidate in "$jobs/../build/patchkern" "$jobs/../../../bin/patchkern" \
+        "$SLURM_SUBMIT_DIR/build/patchkern" patchkern; do
         type -P -- "$candidate" && return
     done
     return 1

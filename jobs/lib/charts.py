@@ -63,7 +63,7 @@ def _label_x(axes: Any, curves: Curves) -> None:
     axes.set_xlabel("training inputs, n" if curves.axis == SIZE else curves.axis)
 
 
-def curve_chart(curves: Curves, measure: Measure, unit: str, may_be_log: bool) -> bytes | None:
+def curve_chart(curves: Curves, measure: Measure, unit: str) -> bytes | None:
     """None if no result has the measure."""
     axes, heights = _axes(), []
     for index, by_value in enumerate(curves.series.values()):
@@ -79,10 +79,13 @@ def curve_chart(curves: Curves, measure: Measure, unit: str, may_be_log: bool) -
     if not heights:
         return None
     _label_x(axes, curves)
-    if may_be_log and _spans_decades(heights, 30):
+    if unit.endswith("%"):
+        low, high = axes.get_ylim()
+        axes.set_ylim(max(low, -0.5), min(high, 100.5))
+    elif _spans_decades(heights, 30):
         axes.set_yscale("log")
         axes.yaxis.set_minor_formatter(NullFormatter())
-    elif may_be_log and max(heights) > 0:
+    elif max(heights) > 0:
         axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.set_ylabel(unit)

@@ -87,7 +87,7 @@ def _timing(name: str, scale: float = 1) -> Measure:
 def _learning(curves: Curves) -> str:
     def figures(metric: str, words: str, scale: float, unit: str) -> list[str]:
         return [_figure(f"{adjective} {words}", charts.curve_chart(
-                    curves, _metric(f"{split}_{metric}", scale), unit, metric == "mse"))
+                    curves, _metric(f"{split}_{metric}", scale), unit))
                 for split, adjective in (("test", "Test"), ("train", "Training"))]
 
     accuracy = figures("accuracy", "accuracy", 100, "accuracy, %")
@@ -100,9 +100,9 @@ def _learning(curves: Curves) -> str:
 
 def _cost(curves: Curves) -> str:
     return _curve_section("Time and memory", curves, [
-        _figure("Total time", charts.curve_chart(curves, _timing("total"), "seconds", True)),
+        _figure("Total time", charts.curve_chart(curves, _timing("total"), "seconds")),
         _figure("Peak memory of the largest rank",
-                charts.curve_chart(curves, _timing("peak_memory_bytes", 2 ** -20), "MiB", True))])
+                charts.curve_chart(curves, _timing("peak_memory_bytes", 2 ** -20), "MiB"))])
 
 
 def _stages(curves: Curves) -> str:

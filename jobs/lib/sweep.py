@@ -102,7 +102,7 @@ def only_sweep_in(folder: Path) -> Iterator[None]:
 
 def run_logged(command: list[str], log: Path) -> int:
     """Shows the command's output and keeps it. A signal to stop becomes a checkpoint."""
-    stopping = (signal.SIGTERM, signal.SIGUSR1)
+    stopping = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
     asked = False
 
     def pass_on(*_: object) -> None:
