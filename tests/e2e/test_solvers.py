@@ -1,0 +1,128 @@
+"""minnorm and ridge, in the n x n (dual) and the features x features (primal) form."""
+
+import numpy as np
+import pytest
+
+from driver import relative_error
+from reference import Reference, coefficients, feature_grams, pinv, problem, targets
+
+# With 30 inputs and 4 windows, rank 3 makes the primal form the smaller.
+FORMS = {"streamed": {"factor.method": "none"},
+         "dual": {"factor.method": "nystrom", "factor.rank": 20},
+         "primal": {"factor.method": "nystrom", "factor.rank": 3},
+         "dense primal": {"factor.method": "cholesky", "factor.rank": 3}}
+
+
+def job(form, **data):
+    return {**problem(30, **data), **FORMS[form], "pool.window": "2x3", "run.block": 4}
+
+
+def grams(settings, artifact):
+    streamed = settings["factor.method"] == "none"
+    return Reference(settings).grams() if streamed else feature_grams(artifact)
+
+
+@pytest.mark.parametrize("form, ranks", zip(FORMS, [2, 3, 4, 1]))
+@pytest.mark.parametrize("columns, solver", [((), {}),
+                                             ((3,), {"solve.method": "ridge", "solve.lambda": 2})])
+def test_regression(pk, form, ranks, columns, solver):
+    random = np.random.default_rng(1)
+    settings = {**job(form), **solver, "data.task": "regress",
+                "data.train_labels": random.normal(5, 9, (30, *columns)),
+                "data.test_labels": random.normal(5, 9, (5, *columns))}
+    artifact = pk.run(settings, ranks=ranks)
+    train, test = grams(settings, artifact)
+    scores = test @ coefficients(settings, train)
+    assert relative_error(artifact["test/scores"], scores) < 1e-8
+    assert np.array_equal(artifact["test/predictions"], artifact["test/scores"])
+    errors = scores - settings["data.test_labels"].reshape(5, -1)
+    assert artifact["metrics/test_mse"] == pytest.approx(np.mean(errors ** 2))
+    assert "metrics/test_accuracy" not in artifact
+
+
+@pytest.mark.parametrize("form, ranks", zip(FORMS, [3, 4, 2, 1]))
+def test_minnorm_on_contradicting_copies_is_least_squares(pk, form, ranks):
+    settings = job(form, classes=2)
+    settings["data.train"] = settings["data.train"][np.arange(30) % 7]
+    artifact = pk.run(settings, ranks=ranks)
+    train, test = grams(settings, artifact)
+    alpha, y = coefficients(settings, train), targets(settings)
+    assert artifact["metrics/solve_rank"] == 7
+    assert relative_error(artifact["test/scores"], test @ alpha) < 1e-8
+    assert artifact["metrics/solve_residual"] == pytest.approx(
+        np.linalg.norm(train @ alpha - y) / np.linalg.norm(y))
+
+
+@pytest.mark.parametrize("form, ranks", zip(FORMS, [4, 1, 3, 2]))
+def test_the_cutoff_applies_to_a_definite_system_too(pk, form, ranks):
+    settings = {**job(form), "solve.cutoff": 0.004}
+    artifact = pk.run(settings, ranks=ranks)
+    train, test = grams(settings, artifact)
+    assert 1 < artifact["metrics/solve_rank"] == pinv(train, 0.004)[1] < pinv(train, 1e-13)[1]
+    assert relative_error(artifact["test/scores"], test @ coefficients(settings, train)) < 1e-9
+
+
+def left_out_scores(h, y, penalty):
+    """One fit for each input, without it."""
+    rest = [np.delete(np.arange(len(h)), i) for i in range(len(h))]
+    return np.array([h[i, others] @ np.linalg.solve(
+        h[np.ix_(others, others)] + penalty * np.eye(len(others)), y[others])
+        for i, others in enumerate(rest)])
+
+
+@pytest.mark.parametrize("form, ranks", zip(FORMS, [4, 2, 3, 1]))
+def test_a_lambda_list_is_judged_by_leaving_one_out(pk, form, ranks):
+    lambdas = [3, 1e-4, 1000, 0.1]
+    settings = {**job(form, classes=2), "solve.method": "ridge",
+                "solve.lambda": ",".join(map(str, lambdas))}
+    artifact = pk.run(settings, ranks=ranks)
+    train, test = grams(settings, artifact)
+    y = targets(settings)
+    scores = {penalty: left_out_scores(train, y, penalty) for penalty in lambdas}
+    stored = list(artifact["solve/lambdas"])
+    errors = [np.mean((scores[penalty] - y) ** 2) for penalty in stored]
+    assert sorted(stored) == sorted(lambdas)
+    assert artifact["solve/held_out_mse"] == pytest.approx(errors, rel=1e-8)
+    assert artifact["solve/held_out_accuracy"] == pytest.approx(
+        [np.mean(scores[penalty] * y > 0) for penalty in stored])
+    settings["solve.lambda"] = stored[np.argmin(errors)]
+    assert artifact["metrics/lambda"] == settings["solve.lambda"]
+    assert relative_error(artifact["test/scores"], test @ coefficients(settings, train)) < 1e-9
+
+
+def test_the_primal_form_sums_many_rounds(pk):
+    settings = {**problem(5000, (9,)), **FORMS["primal"], "pool.window": 3,
+                "solve.method": "ridge", "solve.lambda": "0.5,50"}
+    artifact = pk.run(settings, ranks=3)
+    features = artifact["train/Z_pooled"].reshape(5000, -1)
+    weights = np.linalg.solve(features.T @ features + artifact["metrics/lambda"] * np.eye(9),
+                              features.T @ targets(settings))
+    assert relative_error(artifact["model/A"].reshape(3, 9), weights.T) < 1e-9
+    assert relative_error(artifact["train/scores"], features @ weights) < 1e-9
+
+
+@pytest.mark.parametrize("route", ["cholesky", "eigen", "none"])
+def test_two_opposite_points(pk, route):
+    x, z = np.random.default_rng(2).uniform(-0.5, 1, (2, 4, 4, 5))
+    settings = {"data.train": np.array([x[0], -x[0]]), "data.train_labels": np.array([1, -1]),
+                "data.test": z, "factor.method": route}
+    shift_invariant = pk.run(settings, ranks=3)["test/scores"][:, 0]
+    fully_connected = pk.run({**settings, "patches.size": "full"})["test/scores"][:, 0]
+    assert relative_error(shift_invariant, z.sum((1, 2)) / x[0].sum()) < 1e-10
+    assert relative_error(fully_connected, (z * x[0]).sum((1, 2)) / (x[0] ** 2).sum()) < 1e-12
+
+
+def test_opposite_points_of_sum_zero_cannot_be_told_apart(pk):
+    x = np.array([[3, -1, 0], [0, -4, 0], [1, 0, 1.]])
+    artifact = pk.run({"data.train": np.array([x, -x]), "data.train_labels": np.array([1, -1]),
+                       "patches.size": 2, "factor.method": "none"})
+    assert artifact["metrics/solve_rank"] == 1
+    assert np.abs(artifact["train/scores"]).max() < 1e-12
+
+
+def test_a_tie_goes_to_the_later_of_two_classes_and_the_first_of_more(pk):
+    for labels, wanted in [([10, 9, 10, 9], 10), ([10, 9, -3, 9], -3)]:
+        artifact = pk.run({"data.train": problem(4)["data.train"], "factor.method": "none",
+                           "data.train_labels": np.array(labels), "data.test": np.zeros((1, 5, 6))})
+        assert not artifact["test/scores"].any()
+        assert list(artifact["test/predictions"]) == [wanted]
