@@ -1,6 +1,7 @@
 /* INI text, through inih. inih cuts long lines, joins indented ones and keeps quotes, so it is
  * given each line only up to its separator, and the value is taken from the whole line here. */
 #include "base/memory.h"
+#include "base/unicode.h"
 #include "config/keys.h"
 
 #include <errno.h>
@@ -19,18 +20,35 @@ typedef struct parser {
     pk_error *error;
 } parser;
 
+/* Notepad and PowerShell write UTF-16. Returns the text as UTF-8, having freed the old. */
+static char *undo_utf16(char *text, size_t *length, pk_error *error)
+{
+    pk_utf16 decoder;
+    if (*length % 2 || !pk_utf16_start(text, &decoder))
+        return text;
+    const int64_t units = (int64_t)*length / 2 - 1;
+    char *decoded = pk_alloc(3 * units + 2, 1, error);
+    if (!decoded)
+        return text;
+    *length = (size_t)pk_utf16_decode(&decoder, text + 2, units, decoded);
+    free(text);
+    return decoded;
+}
+
 char *pk_config_load(const char *path, pk_error *error)
 {
     char *text = pk_alloc(LARGEST_FILE + 1, 1, error);
     if (!text)
         return NULL;
     FILE *file = fopen(path, "rb");
-    const size_t length = file ? fread(text, 1, LARGEST_FILE, file) : 0;
+    size_t length = file ? fread(text, 1, LARGEST_FILE, file) : 0;
+    const bool too_long = length == LARGEST_FILE;
     if (!file || ferror(file))
         pk_fail(error, PK_ERR_INPUT, "cannot read the config %s: %s", path, strerror(errno));
-    else if (length == LARGEST_FILE || strlen(text) != length)
+    text = undo_utf16(text, &length, error);
+    if (too_long || strlen(text) != length)
         pk_fail(error, PK_ERR_INPUT,
-                "%s is not a config, which is UTF-8 text under 1 MiB; give data files as "
+                "%s is not a config, which is text under 1 MiB; give data files as "
                 "data.train=PATH",
                 path);
     if (file)

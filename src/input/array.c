@@ -1,5 +1,7 @@
 #include "input/array.h"
 
+#include <math.h>
+
 size_t pk_dtype_size(pk_dtype type)
 {
     static const size_t sizes[] = {1, 1, 2, 2, 4, 4, 8, 8, 4, 8};
@@ -28,10 +30,70 @@ void pk_dtype_widen(pk_dtype type, const void *values, int64_t first, int64_t co
     /* clang-format on */
 }
 
-int64_t pk_array_row_length(const pk_array *array)
+#define NARROW(narrow)                                                                             \
+    for (int64_t i = 0; i < count; i++)                                                            \
+    ((narrow *)out)[first + i] = (narrow)values[i]
+
+void pk_dtype_narrow(pk_dtype type, const double *values, int64_t first, int64_t count, void *out)
 {
-    int64_t length = 1;
-    for (int axis = 1; axis < array->axes; axis++)
-        length *= array->shape[axis];
-    return length;
+    /* clang-format off */
+    switch (type) {
+    case PK_U8:  NARROW(uint8_t);  break;
+    case PK_I8:  NARROW(int8_t);   break;
+    case PK_U16: NARROW(uint16_t); break;
+    case PK_I16: NARROW(int16_t);  break;
+    case PK_U32: NARROW(uint32_t); break;
+    case PK_I32: NARROW(int32_t);  break;
+    case PK_U64: NARROW(uint64_t); break;
+    case PK_I64: NARROW(int64_t);  break;
+    case PK_F32: NARROW(float);    break;
+    case PK_F64: NARROW(double);   break;
+    }
+    /* clang-format on */
+}
+
+static const pk_demand capacities[] = {
+    [PK_U8] = {0, UINT8_MAX},
+    [PK_I8] = {INT8_MIN, INT8_MAX},
+    [PK_U16] = {0, UINT16_MAX},
+    [PK_I16] = {INT16_MIN, INT16_MAX},
+    [PK_U32] = {0, UINT32_MAX, .doubles = true},
+    [PK_I32] = {INT32_MIN, INT32_MAX, .doubles = true},
+    [PK_U64] = {0, 0x1p64, .doubles = true},
+    [PK_I64] = {-0x1p63, 0x1p63, .doubles = true},
+    [PK_F32] = {.fractions = true},
+    [PK_F64] = {.fractions = true, .doubles = true},
+};
+
+static void add_demand(pk_demand *demand, pk_demand more)
+{
+    *demand = (pk_demand){fmin(demand->low, more.low), fmax(demand->high, more.high),
+                          demand->fractions || more.fractions, demand->doubles || more.doubles};
+}
+
+void pk_demand_add_values(pk_demand *demand, int64_t count, const double *values)
+{
+    double low = 0, high = 0, off_integer = 0, off_float = 0;
+#pragma omp simd reduction(min : low) reduction(max : high) reduction(+ : off_integer, off_float)
+    for (int64_t i = 0; i < count; i++) {
+        const double value = values[i], size = fabs(value);
+        low = value < low ? value : low;
+        high = value > high ? value : high;
+        off_integer += fabs((size + 0x1p52) - 0x1p52 - size); /* the sum rounds to an integer */
+        off_float += fabs((double)(float)value - value);
+    }
+    add_demand(demand, (pk_demand){low, high, off_integer != 0, off_float != 0});
+}
+
+void pk_demand_add_type(pk_demand *demand, pk_dtype type)
+{
+    add_demand(demand, capacities[type]);
+}
+
+pk_dtype pk_demand_type(const pk_demand *demand)
+{
+    for (int type = PK_U8; !demand->fractions && type <= PK_I32; type++)
+        if (demand->low >= capacities[type].low && demand->high <= capacities[type].high)
+            return (pk_dtype)type;
+    return demand->doubles ? PK_F64 : PK_F32;
 }

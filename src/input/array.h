@@ -1,9 +1,10 @@
-/* An array as a file holds it, in its narrow type. */
+/* The types in which files hold values, and in which they stay. */
 #ifndef PK_INPUT_ARRAY_H
 #define PK_INPUT_ARRAY_H
 
 #include "base/error.h"
 
+/* Artifacts store these numbers: append, never reorder. */
 typedef enum pk_dtype {
     PK_U8,
     PK_I8,
@@ -17,22 +18,24 @@ typedef enum pk_dtype {
     PK_F64
 } pk_dtype;
 
-enum { PK_MAX_AXES = 4 };
-
-/* Row-major, in this machine's byte order. The first axis counts the inputs. */
-typedef struct pk_array {
-    pk_dtype type;
-    int axes;
-    int64_t shape[PK_MAX_AXES];
-    void *values;
-} pk_array;
+/* What a type must be able to hold. All zero covers the value 0 alone. */
+typedef struct pk_demand {
+    double low, high;
+    bool fractions, doubles; /* some value is no integer; some value is no float */
+} pk_demand;
 
 size_t pk_dtype_size(pk_dtype type);
 
 /* out[i] = values[first + i]. */
 void pk_dtype_widen(pk_dtype type, const void *values, int64_t first, int64_t count, double *out);
 
-/* The number of values of one input. */
-int64_t pk_array_row_length(const pk_array *array);
+/* out[first + i] = values[i], which the type must be able to hold. */
+void pk_dtype_narrow(pk_dtype type, const double *values, int64_t first, int64_t count, void *out);
+
+void pk_demand_add_values(pk_demand *demand, int64_t count, const double *values);
+void pk_demand_add_type(pk_demand *demand, pk_dtype type);
+
+/* The narrowest type that meets the demand. */
+pk_dtype pk_demand_type(const pk_demand *demand);
 
 #endif

@@ -4,12 +4,31 @@
 
 #include <string.h>
 
+int pk_class_compare_bytes(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+int pk_class_compare_integers(const void *a, const void *b)
+{
+    const char *x = a, *y = b;
+    if ((*x == '-') != (*y == '-'))
+        return *x == '-' ? -1 : 1;
+    const size_t x_digits = strlen(x), y_digits = strlen(y);
+    const int order = x_digits == y_digits ? strcmp(x, y) : x_digits < y_digits ? -1 : 1;
+    return *x == '-' ? -order : order;
+}
+
 int64_t pk_classes_find(const pk_classes *classes, const char *name)
 {
-    for (int64_t i = 0; i < classes->count; i++)
-        if (strcmp(pk_class_name(classes, i), name) == 0)
-            return i;
-    return -1;
+    if (classes->count == 0)
+        return -1;
+    /* Integers beyond 64 bits are in numeric order without being `numeric`, so try both orders. */
+    const size_t count = (size_t)classes->count, width = (size_t)classes->width;
+    const char *found = bsearch(name, classes->names, count, width, pk_class_compare_integers);
+    if (!found)
+        found = bsearch(name, classes->names, count, width, pk_class_compare_bytes);
+    return found ? (found - classes->names) / classes->width : -1;
 }
 
 pk_status pk_classes_copy(const pk_classes *from, pk_classes *to, pk_error *error)

@@ -16,6 +16,10 @@ static inline const char *pk_class_name(const pk_classes *classes, int64_t index
     return classes->names + index * classes->width;
 }
 
+/* The two orders of names, for qsort. */
+int pk_class_compare_bytes(const void *a, const void *b);
+int pk_class_compare_integers(const void *a, const void *b);
+
 /* The index of a name, or -1. */
 int64_t pk_classes_find(const pk_classes *classes, const char *name);
 

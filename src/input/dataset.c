@@ -55,6 +55,8 @@ static uint64_t input_checksum(const pk_dataset *data, int64_t input)
     for (int64_t first = 0; first < size; first += RUN) {
         const pk_range run = {first, pk_min(RUN, size - first)};
         pk_dtype_widen(data->type, data->values, input * size + first, run.count, values);
+        for (int64_t i = 0; i < run.count; i++)
+            values[i] += 0.0; /* -0 becomes 0, as it does in an integer type */
         sum += pk_checksum(first, run.count, values);
     }
     if (data->labels)

@@ -1,77 +1,118 @@
 #include "input/format.h"
 
-#include "base/memory.h"
-#include "base/numbers.h"
-#include "base/text.h"
-
-#include <errno.h>
 #include <string.h>
-#include <unistd.h>
 
-pk_status pk_read_bytes(gzFile file, void *out, int64_t bytes, pk_error *error)
+enum { HEAD = 1 << 16, LONGEST_LIST = 1500 };
+
+/* The first that recognises a file reads it; any text is a table in the end. */
+static const pk_format *const formats[] = {&pk_npy_format,    &pk_zip_format,   &pk_hdf5_format,
+                                           &pk_idx_format,    &pk_cifar_format, &pk_ts_format,
+                                           &pk_libsvm_format, &pk_table_format};
+
+#define WEB_PAGE "an HTML or XML page, not data; download the raw file again"
+#define PICKLE "a Python pickle, which is not read; use numpy.save, or CIFAR's binary version"
+
+/* What people bring by mistake. */
+static const struct {
+    int64_t offset;
+    const char *magic, *what;
+} strangers[] = {
+    {0, "version https://git-lfs", "a Git LFS pointer, not the data; run 'git lfs pull'"},
+    {0, "\x80\x02", PICKLE},
+    {0, "\x80\x03", PICKLE},
+    {0, "\x80\x04", PICKLE},
+    {0, "\x80\x05", PICKLE},
+    {0, "MATLAB 5.0", "an older MATLAB file; save it with -v7.3"},
+    {0, "BZh9", "compressed with bzip2; unpack it with bunzip2"},
+    {0, "\3757zXZ", "compressed with xz; unpack it with unxz"},
+    {0, "\x28\xb5\x2f\xfd", "compressed with zstd; unpack it with unzstd"},
+    {0, "\x1f\x8b", "compressed twice; unpack it once"},
+    {257, "ustar", "a tar archive; unpack it, and name the files inside"},
+    {0, "\xd0\xcf\x11\xe0", "an Excel workbook; save the sheet as CSV"},
+    {0, "PAR1\x15", "a Parquet file; save it as CSV or .npy"},
+    {0, "\x89PNG", "a picture; stack the pictures in one .npy array"},
+    {0, "\xff\xd8\xff", "a picture; stack the pictures in one .npy array"},
+};
+
+bool pk_head_has(pk_head head, int64_t offset, const char *magic)
 {
-    if (pk_ok(error) && gzfread(out, 1, (size_t)bytes, file) != (size_t)bytes)
-        pk_fail(error, PK_ERR_INPUT, "the file is truncated; copy or download it again");
-    return error->status;
+    const size_t length = strlen(magic);
+    return offset + (int64_t)length <= head.length &&
+           memcmp(head.bytes + offset, magic, length) == 0;
 }
 
-pk_status pk_array_reserve(pk_array *array, double memory, pk_error *error)
+bool pk_head_is_text(pk_head head)
 {
-    double bytes = (double)pk_dtype_size(array->type);
-    for (int axis = 0; axis < array->axes; axis++)
-        bytes *= (double)array->shape[axis];
-    if (!(bytes > 0))
-        return pk_fail(error, PK_ERR_INPUT, "the array is empty");
-    if (bytes > memory)
-        return pk_fail(error, PK_ERR_MEMORY, "the array needs %s of memory; raise run.memory",
-                       pk_format_bytes(bytes).text);
-    array->values = pk_alloc((int64_t)bytes, 1, error);
-    return error->status;
+    for (int64_t i = 0; i < pk_min(head.length, 4096); i++)
+        if ((unsigned char)head.bytes[i] < '\t')
+            return false;
+    return true;
 }
 
-pk_status pk_read_values(gzFile file, bool big_endian, double memory, pk_array *array,
-                         pk_error *error)
+const char *pk_head_first_line(const char *text)
 {
-    if (pk_array_reserve(array, memory, error) != PK_OK)
+    for (text += strspn(text, " \t\r\n"); *text == '#' || *text == '%';
+         text += strspn(text, " \t\r\n"))
+        text += strcspn(text, "\r\n");
+    return text;
+}
+
+static const char *identify_stranger(pk_head head)
+{
+    for (size_t i = 0; i < PK_COUNT(strangers); i++)
+        if (pk_head_has(head, strangers[i].offset, strangers[i].magic))
+            return strangers[i].what;
+    const char *text = head.bytes + strspn(head.bytes, " \t\r\n");
+    const bool has_tag = text[0] == '<' && text[1] && strchr("!?hH", text[1]);
+    return has_tag ? WEB_PAGE : NULL;
+}
+
+pk_status pk_format_read(pk_stream *stream, const char *name, pk_collector *out, pk_error *error)
+{
+    const int64_t length = pk_stream_peek(stream, HEAD, error);
+    if (!pk_ok(error))
         return error->status;
-    const int64_t size = (int64_t)pk_dtype_size(array->type);
-    const int64_t bytes = array->shape[0] * pk_array_row_length(array) * size;
-    char *values = array->values;
-    pk_read_bytes(file, values, bytes, error);
-    if (size > 1 && big_endian != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__))
-        for (int64_t at = 0; at < bytes; at += size)
-            for (int64_t low = at, high = at + size - 1; low < high; low++, high--) {
-                const char byte = values[low];
-                values[low] = values[high];
-                values[high] = byte;
-            }
-    return error->status;
+    if (length == 0)
+        return pk_fail(error, PK_ERR_INPUT, "the file is empty; copy or download it again");
+    const pk_head head = {pk_stream_bytes(stream), length, stream->size};
+    const pk_format *format = NULL;
+    for (size_t i = 0; !format && i < PK_COUNT(formats); i++)
+        format = formats[i]->recognise(head) ? formats[i] : NULL;
+    const char *stranger = !format || format == &pk_table_format ? identify_stranger(head) : NULL;
+    if (stranger)
+        return pk_fail(error, PK_ERR_INPUT, "it is %s", stranger);
+    if (!format)
+        return pk_fail(error, PK_ERR_INPUT,
+                       "it is neither text nor .npy, .npz, HDF5, IDX or a CIFAR-10 batch; convert "
+                       "it to one of these");
+    if (name && !format->has_names)
+        return pk_fail(error, PK_ERR_INPUT, "it has no named arrays; remove ':%s'", name);
+    if (out->purpose == PK_FOR_SURVEY && !format->joins_survey)
+        return PK_OK;
+    return format->read(stream, name, out, error);
 }
 
-pk_status pk_format_read(const char *source, double memory, pk_array *array, pk_error *error)
+void pk_catalog_add(pk_catalog *catalog, const char *name, size_t length, pk_error *error)
 {
-    *array = (pk_array){0};
-    char *path = pk_strdup(source, error), *name = NULL, magic[4] = {0};
-    if (!path)
-        return error->status;
-    if (access(path, F_OK) != 0 && (name = strrchr(path, ':')))
-        *name++ = '\0';
-    gzFile file = gzopen(path, "rb");
-    if (!file)
-        pk_fail(error, PK_ERR_INPUT, "cannot open it: %s", strerror(errno));
-    else if (gzread(file, magic, sizeof magic) <= 0 || gzrewind(file) != 0)
-        pk_fail(error, PK_ERR_INPUT, "the file is empty");
-    else if (memcmp(magic, "\x93NUM", 4) == 0)
-        pk_npy_read(file, memory, array, error);
-    else if (memcmp(magic, "\x89HDF", 4) == 0)
-        pk_hdf5_read(path, name, memory, array, error);
-    else if (!magic[0] && !magic[1])
-        pk_idx_read(file, memory, array, error);
-    else
-        pk_fail(error, PK_ERR_INPUT, "not an IDX, .npy or HDF5 file");
-    if (file)
-        gzclose(file);
-    pk_error_locate(error, "%s", path);
-    free(path);
-    return error->status;
+    if (catalog->count++ == 0)
+        pk_text_append(&catalog->first, error, "%.*s", (int)length, name);
+    if (catalog->list.length < LONGEST_LIST)
+        pk_text_append(&catalog->list, error, "%s%.*s", catalog->count > 1 ? ", " : "", (int)length,
+                       name);
+}
+
+const char *pk_catalog_choose(const pk_catalog *catalog, const char *unknown_name, pk_error *error)
+{
+    const char *more = catalog->list.length < LONGEST_LIST ? "" : ", ...";
+    if (!pk_ok(error))
+        return NULL;
+    if (catalog->count == 0)
+        pk_fail(error, PK_ERR_INPUT, "the file holds no array");
+    else if (unknown_name)
+        pk_fail(error, PK_ERR_INPUT, "it has no array '%s'; choose one of: %s%s", unknown_name,
+                catalog->list.data, more);
+    else if (catalog->count > 1)
+        pk_fail(error, PK_ERR_INPUT, "it holds %lld arrays; write PATH:NAME with one of: %s%s",
+                (long long)catalog->count, catalog->list.data, more);
+    return pk_ok(error) ? catalog->first.data : NULL;
 }

@@ -1,29 +1,257 @@
-/* One numeric dataset of an HDF5 file. */
-#include "input/format.h"
+/* One dataset of an HDF5 file. MATLAB's v7.3 files are HDF5 with the axes reversed. */
+#include "base/memory.h"
+#include "input/binary.h"
+
+#include <string.h>
 
 #include <hdf5.h>
 
-pk_status pk_hdf5_read(const char *path, const char *name, double memory, pk_array *array,
-                       pk_error *error)
+enum { PLAIN_BLOCK = 1 << 18, COLUMN_BLOCK = 1 << 22, LARGEST_BLOCK = 1 << 26 };
+
+typedef struct dataset {
+    hid_t id, space, type, creation;
+    pk_array array;
+} dataset;
+
+typedef struct listing {
+    pk_catalog catalog;
+    pk_error *error;
+} listing;
+
+/* The signature follows a user block, whose size is 0 or a power of two from 512. */
+static bool recognise(pk_head head)
 {
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
-    const hid_t file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
-    const hid_t set = H5Dopen2(file, name ? name : "", H5P_DEFAULT);
-    const hid_t space = H5Dget_space(set), type = H5Dget_type(set);
-    hsize_t shape[H5S_MAX_RANK];
-    array->axes = H5Sget_simple_extent_dims(space, shape, NULL);
-    array->type = H5Tequal(type, H5T_NATIVE_UINT8) > 0 ? PK_U8 : PK_F64;
-    if (array->axes < 1 || array->axes > PK_MAX_AXES)
-        pk_fail(error, PK_ERR_INPUT, "name a dataset of 1 to 4 axes, as in PATH:NAME");
-    for (int axis = 0; pk_ok(error) && axis < array->axes; axis++)
-        array->shape[axis] = (int64_t)shape[axis];
-    if (pk_ok(error) && pk_array_reserve(array, memory, error) == PK_OK &&
-        H5Dread(set, array->type == PK_U8 ? H5T_NATIVE_UINT8 : H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL,
-                H5P_DEFAULT, array->values) < 0)
-        pk_fail(error, PK_ERR_INPUT, "cannot read %s as numbers", name);
-    H5Tclose(type);
+    for (int64_t at = 0; at < head.length; at = pk_max(512, 2 * at))
+        if (pk_head_has(head, at, "\x89HDF\r\n\x1a\n"))
+            return true;
+    return false;
+}
+
+static hid_t open_file(pk_stream *stream, pk_error *error)
+{
+    const char *path = pk_stream_plain_path(stream);
+    const hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    if (!path) {
+        const int64_t size = pk_stream_peek(stream, INT64_MAX, error);
+        H5Pset_fapl_core(access, PLAIN_BLOCK, false);
+        if (pk_ok(error))
+            H5Pset_file_image(access, pk_stream_bytes(stream), (size_t)size);
+    }
+    const hid_t file =
+        pk_ok(error) ? H5Fopen(path ? path : "/dev/null/image", H5F_ACC_RDONLY, access) : -1;
+    H5Pclose(access);
+    if (file < 0)
+        pk_fail(error, PK_ERR_INPUT,
+                "the HDF5 file is truncated, damaged or still open for writing; close it, or copy "
+                "it again");
+    return file;
+}
+
+/* Scalars, and what MATLAB keeps under #refs#, are not the data. */
+static herr_t list_dataset(hid_t group, const char *name, const H5L_info_t *link, void *context)
+{
+    listing *found = context;
+    const hid_t id =
+        link->type == H5L_TYPE_HARD && *name != '#' ? H5Dopen2(group, name, H5P_DEFAULT) : -1;
+    const hid_t space = H5Dget_space(id);
+    if (H5Sget_simple_extent_npoints(space) > 1)
+        pk_catalog_add(&found->catalog, name, strlen(name), found->error);
     H5Sclose(space);
-    H5Dclose(set);
-    H5Fclose(file);
+    H5Dclose(id);
+    return 0;
+}
+
+static hid_t choose_dataset(hid_t file, const char *name, pk_error *error)
+{
+    hid_t id = name ? H5Dopen2(file, name, H5P_DEFAULT) : -1;
+    if (id >= 0)
+        return id;
+    listing found = {.error = error};
+    H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, list_dataset, &found);
+    const char *only = pk_catalog_choose(&found.catalog, name, error);
+    id = only ? H5Dopen2(file, only, H5P_DEFAULT) : -1;
+    free(found.catalog.first.data);
+    free(found.catalog.list.data);
+    return id;
+}
+
+static hid_t memory_type(const dataset *set)
+{
+    const hid_t types[] = {H5T_NATIVE_UINT8,  H5T_NATIVE_INT8,  H5T_NATIVE_UINT16, H5T_NATIVE_INT16,
+                           H5T_NATIVE_UINT32, H5T_NATIVE_INT32, H5T_NATIVE_UINT64, H5T_NATIVE_INT64,
+                           H5T_NATIVE_FLOAT,  H5T_NATIVE_DOUBLE};
+    return H5Tget_class(set->type) == H5T_BITFIELD ? H5T_NATIVE_B8 : types[set->array.type];
+}
+
+/* h5py stores booleans as an enumeration, and PyTables as a bit field. */
+static pk_status find_type(dataset *set, pk_error *error)
+{
+    const H5T_class_t kind = H5Tget_class(set->type);
+    const size_t size = H5Tget_size(set->type);
+    const int doublings = (size > 1) + (size > 2) + (size > 4);
+    if (kind == H5T_FLOAT)
+        set->array.type = size <= 4 ? PK_F32 : PK_F64;
+    else if ((kind == H5T_INTEGER || kind == H5T_ENUM) && size <= 8)
+        set->array.type = (pk_dtype)(2 * doublings + (H5Tget_sign(set->type) == H5T_SGN_2));
+    else if (kind != H5T_BITFIELD || size != 1)
+        pk_fail(error, PK_ERR_INPUT, "it holds %s; save one plain array of real numbers",
+                kind == H5T_COMPOUND    ? "complex numbers or records"
+                : kind == H5T_VLEN      ? "series of unequal length"
+                : kind == H5T_REFERENCE ? "references, such as a cell array"
+                                        : "items that are not numbers");
     return error->status;
 }
+
+static bool is_matlab_text(const dataset *set)
+{
+    char kind[16] = {0};
+    const hid_t attribute = H5Aopen(set->id, "MATLAB_class", H5P_DEFAULT);
+    const hid_t type = H5Aget_type(attribute);
+    if (H5Tis_variable_str(type) == 0 && H5Aget_storage_size(attribute) < sizeof kind)
+        H5Aread(attribute, type, kind);
+    H5Tclose(type);
+    H5Aclose(attribute);
+    return strcmp(kind, "char") == 0;
+}
+
+static void fail_to_read(pk_error *error)
+{
+    pk_fail(error, PK_ERR_INPUT,
+            "HDF5 cannot read the values: the file is damaged, or needs a filter other than gzip; "
+            "copy it again, or save it with gzip");
+}
+
+/* How many rows to read at once. Whole chunks where possible, so that each is inflated once. */
+static int64_t block_rows(const dataset *set, const pk_collector *out)
+{
+    const pk_array *array = &set->array;
+    const double row = (double)out->length * (double)pk_dtype_size(array->type);
+    const int64_t rows =
+        pk_affordable(array->column_major ? COLUMN_BLOCK : PLAIN_BLOCK, row, array->shape[0]);
+    hsize_t chunk[H5S_MAX_RANK];
+    if (H5Pget_chunk(set->creation, H5S_MAX_RANK, chunk) != array->axes)
+        return rows;
+    const int64_t each = pk_max(1, (int64_t)chunk[array->column_major ? array->axes - 1 : 0]);
+    return pk_affordable(fmin(LARGEST_BLOCK, out->request->memory / 4), row,
+                         pk_ceil_div(rows, each) * each);
+}
+
+static pk_status read_block(const dataset *set, pk_range rows, void *block, pk_error *error)
+{
+    const int axes = set->array.axes, row_axis = set->array.column_major ? axes - 1 : 0;
+    hsize_t start[H5S_MAX_RANK] = {0}, count[H5S_MAX_RANK];
+    H5Sget_simple_extent_dims(set->space, count, NULL);
+    start[row_axis] = (hsize_t)rows.first;
+    count[row_axis] = (hsize_t)rows.count;
+    const hid_t memory = H5Screate_simple(axes, count, NULL);
+    if (H5Sselect_hyperslab(set->space, H5S_SELECT_SET, start, NULL, count, NULL) < 0 ||
+        H5Dread(set->id, memory_type(set), memory, set->space, H5P_DEFAULT, block) < 0)
+        fail_to_read(error);
+    H5Sclose(memory);
+    return error->status;
+}
+
+static void put_block(const pk_array *array, const char *block, pk_range rows, const pk_pick *picks,
+                      int64_t count, pk_collector *out, pk_error *error)
+{
+    const int64_t size = (int64_t)pk_dtype_size(array->type);
+    const int64_t sweeps = array->column_major ? out->length : 1, piece = out->length / sweeps;
+    for (int64_t sweep = 0; sweep < sweeps; sweep++) {
+        const pk_range run = {pk_array_row_major_index(array, sweep), piece};
+        for (int64_t i = 0; pk_ok(error) && i < count; i++)
+            pk_collector_put(
+                out, picks[i], run, array->type,
+                block + (sweep * rows.count + picks[i].row - rows.first) * piece * size, error);
+    }
+}
+
+static void read_numbers(const dataset *set, pk_collector *out, pk_error *error)
+{
+    int64_t count;
+    pk_pick *picks = pk_array_pick(&set->array, out, &count, error);
+    const int64_t most = pk_ok(error) ? block_rows(set, out) : 1;
+    char *block = pk_ok(error) && count > 0
+                      ? pk_alloc(most * out->length, pk_dtype_size(set->array.type), error)
+                      : NULL;
+    for (int64_t first = 0, end = 0; block && pk_ok(error) && first < count; first = end) {
+        while (end < count && picks[end].row / most == picks[first].row / most)
+            end++;
+        const pk_range rows = {picks[first].row, picks[end - 1].row - picks[first].row + 1};
+        if (read_block(set, rows, block, error) == PK_OK)
+            put_block(&set->array, block, rows, picks + first, end - first, out, error);
+    }
+    if (pk_ok(error) && H5Dget_storage_size(set->id) == 0 &&
+        H5Pget_layout(set->creation) != H5D_VIRTUAL)
+        pk_warn(out->request->reporter, "an HDF5 dataset was created but never written, so all its "
+                                        "values are the fill value");
+    free(block);
+    free(picks);
+}
+
+static void read_texts(const dataset *set, pk_collector *out, pk_error *error)
+{
+    const int64_t count = pk_array_count_texts(&set->array, out, error);
+    const bool variable = H5Tis_variable_str(set->type) > 0;
+    const size_t size = variable ? sizeof(char *) : H5Tget_size(set->type) + 1;
+    char *items = (char *)pk_collector_scratch(out, pk_ceil_div(count * (int64_t)size, 8), error);
+    if (!items)
+        return;
+    const hid_t type = H5Tcopy(set->type);
+    if (!variable) {
+        H5Tset_size(type, size);
+        H5Tset_strpad(type, H5T_STR_NULLTERM);
+    }
+    if (H5Dread(set->id, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, items) < 0)
+        fail_to_read(error);
+    for (int64_t row = 0; pk_ok(error) && row < count; row++) {
+        char *text = variable ? ((char **)items)[row] : items + (size_t)row * size;
+        pk_labels_add_text(&out->carried, text ? pk_trim(text) : "", error);
+        pk_error_locate(error, "row %lld", (long long)row + 1);
+    }
+    if (variable)
+        H5Dvlen_reclaim(type, set->space, H5P_DEFAULT, items);
+    H5Tclose(type);
+    free(items);
+}
+
+static void read_dataset(hid_t id, bool matlab, pk_collector *out, pk_error *error)
+{
+    dataset set = {id, H5Dget_space(id), H5Dget_type(id), H5Dget_create_plist(id)};
+    pk_array *array = &set.array;
+    hsize_t sizes[H5S_MAX_RANK];
+    array->column_major = matlab || H5Aexists(id, "MATLAB_class") > 0;
+    array->axes = H5Sget_simple_extent_dims(set.space, sizes, NULL);
+    for (int axis = 0; axis < array->axes; axis++)
+        array->shape[array->column_major ? array->axes - 1 - axis : axis] =
+            sizes[axis] > INT64_MAX ? INT64_MAX : (int64_t)sizes[axis];
+    if (array->axes < 0)
+        fail_to_read(error);
+    else if (is_matlab_text(&set))
+        pk_fail(error, PK_ERR_INPUT, "it is a MATLAB char array; save numbers instead");
+    else if (H5Tget_class(set.type) == H5T_STRING)
+        read_texts(&set, out, error);
+    else if (find_type(&set, error) == PK_OK)
+        read_numbers(&set, out, error);
+    H5Pclose(set.creation);
+    H5Tclose(set.type);
+    H5Sclose(set.space);
+}
+
+static pk_status read_hdf5(pk_stream *stream, const char *name, pk_collector *out, pk_error *error)
+{
+    H5E_auto2_t printer = NULL;
+    void *printer_context = NULL;
+    H5Eget_auto2(H5E_DEFAULT, &printer, &printer_context);
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    const bool matlab = strncmp(pk_stream_bytes(stream), "MATLAB", strlen("MATLAB")) == 0;
+    const hid_t file = open_file(stream, error);
+    const hid_t id = file >= 0 ? choose_dataset(file, name, error) : -1;
+    if (pk_ok(error))
+        read_dataset(id, matlab, out, error);
+    H5Dclose(id);
+    H5Fclose(file);
+    H5Eset_auto2(H5E_DEFAULT, printer, printer_context);
+    return error->status;
+}
+
+const pk_format pk_hdf5_format = {recognise, read_hdf5, .has_names = true};

@@ -1,19 +1,45 @@
-/* IDX, the format of MNIST: a type code, big-endian sizes, big-endian values. */
-#include "input/format.h"
+/* IDX, the format of MNIST: two zeros, a type code, the number of axes, then big-endian sizes and
+ * values. */
+#include "input/binary.h"
 
-pk_status pk_idx_read(gzFile file, double memory, pk_array *array, pk_error *error)
+/* Returns the length of the header, or 0 if this is none. The header may end past `head`. */
+static int64_t parse_header(pk_head head, pk_array *array)
 {
     static const int types[] = {PK_U8, PK_I8, -1, PK_I16, PK_I32, PK_F32, PK_F64};
-    unsigned char word[4] = {0};
-    pk_read_bytes(file, word, 4, error);
-    if (word[2] < 8 || word[2] > 14 || types[word[2] - 8] < 0 || word[3] < 1 ||
-        word[3] > PK_MAX_AXES)
-        return pk_fail(error, PK_ERR_INPUT, "not an IDX array of 1 to 4 axes");
-    array->type = (pk_dtype)types[word[2] - 8];
-    array->axes = word[3];
-    for (int axis = 0; axis < array->axes; axis++) {
-        pk_read_bytes(file, word, 4, error);
-        array->shape[axis] = (int64_t)word[0] << 24 | word[1] << 16 | word[2] << 8 | word[3];
-    }
-    return pk_ok(error) ? pk_read_values(file, true, memory, array, error) : error->status;
+    const unsigned char *bytes = (const unsigned char *)head.bytes;
+    if (head.length < 4 || bytes[0] || bytes[1] || bytes[2] < 8 || bytes[2] > 14 ||
+        types[bytes[2] - 8] < 0 || bytes[3] < 1 || bytes[3] > PK_MAX_AXES)
+        return 0;
+    *array = (pk_array){(pk_dtype)types[bytes[2] - 8], .big_endian = true, .axes = bytes[3]};
+    const int64_t length = 4 + 4 * (int64_t)array->axes;
+    for (int64_t i = 4; i < pk_min(length, head.length); i++)
+        array->shape[i / 4 - 1] = array->shape[i / 4 - 1] * 256 + bytes[i];
+    return length;
 }
+
+/* A CIFAR batch whose first picture is dark can start alike; the size tells them apart. */
+static bool recognise(pk_head head)
+{
+    pk_array array;
+    const int64_t header = parse_header(head, &array);
+    if (header == 0)
+        return false;
+    double bytes = (double)pk_dtype_size(array.type);
+    for (int axis = 0; axis < array.axes; axis++)
+        bytes *= (double)array.shape[axis];
+    return (double)(head.file_size - header) == bytes || head.file_size % PK_CIFAR_RECORD != 0 ||
+           !pk_cifar_format.recognise(head);
+}
+
+static pk_status read_idx(pk_stream *stream, const char *name, pk_collector *out, pk_error *error)
+{
+    (void)name;
+    pk_array array = {0};
+    const int64_t held = pk_stream_peek(stream, 4 + 4 * PK_MAX_AXES, error);
+    const int64_t header = parse_header((pk_head){pk_stream_bytes(stream), held}, &array);
+    if (pk_stream_take(stream, header, error))
+        pk_array_read(&array, stream, out, error);
+    return error->status;
+}
+
+const pk_format pk_idx_format = {recognise, read_idx};

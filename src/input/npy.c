@@ -1,26 +1,152 @@
-/* NumPy's .npy, version 1, in C order. */
-#include "input/format.h"
+/* NumPy's .npy, versions 1 to 3: a Python dict that describes the array, then its items. */
+#include "base/memory.h"
+#include "input/binary.h"
+#include "input/number.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-pk_status pk_npy_read(gzFile file, double memory, pk_array *array, pk_error *error)
+enum { LONGEST_HEADER = 1 << 20, LONGEST_TEXT = 1 << 16 };
+
+typedef struct npy_header {
+    pk_array array;
+    char kind;     /* NumPy's letter */
+    int64_t width; /* bytes, or characters for the kind U */
+} npy_header;
+
+static bool recognise(pk_head head)
 {
-    static const char *const types[] = {"u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8"};
-    unsigned char start[10] = {0};
-    char header[65536] = {0};
-    pk_read_bytes(file, start, sizeof start, error);
-    pk_read_bytes(file, header, start[8] | start[9] << 8, error);
-    char *type = strstr(header, "'descr': '"), *shape = strstr(header, "'shape': (");
-    if (start[6] != 1 || !type || !shape || !strstr(header, "'fortran_order': False"))
-        return pk_fail(error, PK_ERR_INPUT, "not a plain version 1 .npy array in C order");
-    size_t index = 0;
-    while (index < PK_COUNT(types) && strncmp(type + 11, types[index], 2) != 0)
-        index++;
-    array->type = (pk_dtype)index;
-    for (shape += 10; *shape != ')' && array->axes < PK_MAX_AXES; shape += strspn(shape, ", "))
-        array->shape[array->axes++] = strtoll(shape, &shape, 10);
-    if (index == PK_COUNT(types) || *shape != ')' || array->axes == 0)
-        return pk_fail(error, PK_ERR_INPUT, "not an array of real numbers with 1 to 4 axes");
-    return pk_read_values(file, type[10] == '>', memory, array, error);
+    return pk_head_has(head, 0, "\x93NUMPY");
 }
+
+static pk_status damaged(pk_error *error)
+{
+    return pk_fail(error, PK_ERR_INPUT, "its .npy header is damaged; write the file again");
+}
+
+/* The text after the quoted key and its colon, or "" if there is none. */
+static const char *field(const char *dict, const char *key)
+{
+    const char *at = strstr(dict, key), *quote = at ? at + strlen(key) : "";
+    return *quote == '\'' || *quote == '"' ? quote + 1 + strspn(quote + 1, ": \t") : "";
+}
+
+static pk_status parse_type(const char *text, npy_header *header, pk_error *error)
+{
+    static const struct {
+        char kind, width;
+        pk_dtype type;
+    } types[] = {{'b', 1, PK_U8},  {'u', 1, PK_U8},  {'i', 1, PK_I8},  {'u', 2, PK_U16},
+                 {'i', 2, PK_I16}, {'u', 4, PK_U32}, {'i', 4, PK_I32}, {'u', 8, PK_U64},
+                 {'i', 8, PK_I64}, {'f', 2, PK_F32}, {'f', 4, PK_F32}, {'f', 8, PK_F64}};
+    if (*text == '[')
+        return pk_fail(error, PK_ERR_INPUT,
+                       "it is a structured array; save its fields as one plain array of numbers");
+    if ((*text != '\'' && *text != '"') || !text[1] || !strchr("<>|=", text[1]) || !text[2])
+        return damaged(error);
+    header->array.big_endian =
+        text[1] == '>' || (text[1] == '=' && __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
+    const char kind = header->kind = text[2];
+    const int64_t width = header->width = strtoll(text + 3, NULL, 10);
+    header->array.half = kind == 'f' && width == 2;
+    for (size_t i = 0; i < PK_COUNT(types); i++)
+        if (types[i].kind == kind && types[i].width == width) {
+            header->array.type = types[i].type;
+            return PK_OK;
+        }
+    if ((kind == 'S' || kind == 'U') && width > 0 && width <= LONGEST_TEXT)
+        return PK_OK;
+    if (kind == 'O')
+        return pk_fail(error, PK_ERR_INPUT,
+                       "it holds pickled Python objects, which are not read; save it after "
+                       "astype(float), or astype(str) for labels");
+    if (kind == 'c')
+        return pk_fail(error, PK_ERR_INPUT,
+                       "it holds complex numbers; save the real and imaginary parts as channels");
+    return pk_fail(error, PK_ERR_INPUT,
+                   "its type %c%lld is not supported; save it after astype(float)", kind,
+                   (long long)width);
+}
+
+/* Python 2 wrote sizes as 28L. */
+static pk_status parse_shape(const char *text, pk_array *array, pk_error *error)
+{
+    if (*text != '(')
+        return damaged(error);
+    for (text += 1 + strspn(text + 1, " "); pk_is_digit(*text) && array->axes < PK_MAX_FILE_AXES;) {
+        char *end;
+        array->shape[array->axes++] = strtoll(text, &end, 10);
+        text = end + strspn(end, "L, ");
+    }
+    return *text == ')' ? error->status : damaged(error);
+}
+
+static pk_status read_header(pk_stream *stream, npy_header *header, pk_error *error)
+{
+    const char *start = pk_stream_take(stream, 8, error);
+    const int version = start ? start[6] : 0, length_bytes = version == 1 ? 2 : 4;
+    if (version < 1 || version > 3)
+        return pk_fail(error, PK_ERR_INPUT, "its .npy version %d is not 1, 2 or 3; write it again",
+                       version);
+    const unsigned char *bytes = (void *)pk_stream_take(stream, length_bytes, error);
+    int64_t length = 0;
+    for (int i = length_bytes - 1; bytes && i >= 0; i--)
+        length = 256 * length + bytes[i];
+    char *dict = pk_stream_take(stream, pk_min(length, LONGEST_HEADER), error);
+    if (!dict || length == 0 || length > LONGEST_HEADER)
+        return damaged(error);
+    dict[length - 1] = '\0'; /* in place of the newline */
+    const char *order = field(dict, "fortran_order");
+    header->array.column_major = strncmp(order, "True", 4) == 0;
+    if (!header->array.column_major && strncmp(order, "False", 5) != 0)
+        return damaged(error);
+    parse_type(field(dict, "descr"), header, error);
+    return parse_shape(field(dict, "shape"), &header->array, error);
+}
+
+/* `text` has room for the item and a terminator. */
+static void decode_text(const npy_header *header, const unsigned char *item, char *text)
+{
+    for (int64_t i = 0; i < header->width; i++) {
+        uint32_t code = 0;
+        for (int byte = 0; header->kind == 'U' && byte < 4; byte++)
+            code = code << 8U | item[4 * i + (header->array.big_endian ? byte : 3 - byte)];
+        if (header->kind == 'U')
+            text += pk_utf8_encode(code, text);
+        else
+            *text++ = (char)item[i];
+    }
+    *text = '\0';
+}
+
+static pk_status read_texts(const npy_header *header, pk_stream *stream, pk_collector *out,
+                            pk_error *error)
+{
+    const int64_t size = header->width * (header->kind == 'U' ? 4 : 1);
+    const int64_t count = pk_array_count_texts(&header->array, out, error);
+    pk_array_check_size(&header->array, size, stream, error);
+    char *text = pk_alloc(size + 1, 1, error);
+    for (int64_t row = 0; text && pk_ok(error) && row < count; row++) {
+        const unsigned char *item = (void *)pk_stream_take(stream, size, error);
+        if (!item)
+            break;
+        decode_text(header, item, text);
+        pk_labels_add_text(&out->carried, pk_trim(text), error);
+        pk_error_locate(error, "row %lld", (long long)row + 1);
+    }
+    pk_stream_peek(stream, 1, error); /* verifies the checksum of gzip or zip */
+    free(text);
+    return error->status;
+}
+
+static pk_status read_npy(pk_stream *stream, const char *name, pk_collector *out, pk_error *error)
+{
+    (void)name;
+    npy_header header = {0};
+    if (read_header(stream, &header, error) != PK_OK)
+        return error->status;
+    if (header.kind == 'S' || header.kind == 'U')
+        return read_texts(&header, stream, out, error);
+    return pk_array_read(&header.array, stream, out, error);
+}
+
+const pk_format pk_npy_format = {recognise, read_npy};

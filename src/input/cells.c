@@ -1,0 +1,78 @@
+#include "input/cells.h"
+
+#include <string.h>
+
+enum { MOST_LINES_IN_A_CELL = 100 };
+
+/* Spreadsheets pad with no-break spaces too. */
+static size_t blank_length(const char *at, char separator)
+{
+    if (*at == ' ' || (*at == '\t' && separator != '\t'))
+        return 1;
+    return at[0] == '\xc2' && at[1] == '\xa0' ? 2 : 0;
+}
+
+static char *skip_blanks(char *at, char separator)
+{
+    for (size_t length; (length = blank_length(at, separator));)
+        at += length;
+    return at;
+}
+
+static bool ends_cell(char letter, char separator)
+{
+    return !letter || letter == separator || (separator == ' ' && letter == '\t');
+}
+
+char *pk_cell_next(char **rest, char separator)
+{
+    char *cell = skip_blanks(*rest, separator), *from = cell, *to = cell, *end = cell;
+    for (bool quoted = false; *from && (quoted || !ends_cell(*from, separator));) {
+        if (*from == '"' && (quoted ? from[1] != '"' : from == cell)) {
+            quoted = !quoted;
+            from++;
+            continue;
+        }
+        from += quoted && *from == '"';
+        const size_t blank = blank_length(from, separator);
+        for (size_t i = 0; i < (blank ? blank : 1); i++)
+            *to++ = *from++;
+        end = blank ? end : to;
+    }
+    *rest = *from ? from + 1 : NULL;
+    if (*rest && separator == ' ' && !*skip_blanks(*rest, separator))
+        *rest = NULL;
+    *end = '\0';
+    return skip_blanks(cell, separator);
+}
+
+/* A quote opens a cell only at its start, so that 5" stays an ordinary title. */
+static bool ends_inside_quotes(const char *line, bool quoted)
+{
+    for (const char *at = line; (at = strchr(at, '"')); at++)
+        if (quoted && at[1] == '"')
+            at++;
+        else
+            quoted = !quoted && (at == line || strchr(",;\t|", at[-1]));
+    return quoted;
+}
+
+char *pk_cells_line(pk_stream *stream, pk_text *joined, pk_error *error)
+{
+    char *line;
+    while ((line = pk_stream_line(stream, error)) && !line[strspn(line, " \t,;|\"\x1a")])
+        continue;
+    if (!line || *line == '#' || !ends_inside_quotes(line, false))
+        return line;
+    const int64_t first = stream->line;
+    joined->length = 0;
+    pk_text_append(joined, error, "%s", line);
+    while (stream->line < first + MOST_LINES_IN_A_CELL && (line = pk_stream_line(stream, error))) {
+        pk_text_append(joined, error, " %s", line);
+        if (!ends_inside_quotes(line, true))
+            return pk_ok(error) ? joined->data : NULL;
+    }
+    pk_fail(error, PK_ERR_INPUT, "line %lld opens a quote that never closes; close it",
+            (long long)first);
+    return NULL;
+}

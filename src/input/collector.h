@@ -1,0 +1,85 @@
+/* Where readers put rows. It applies data.classes, data.shuffle and data.n as the rows go by, so
+ * one pass over any format needs memory for the chosen rows alone. */
+#ifndef PK_INPUT_COLLECTOR_H
+#define PK_INPUT_COLLECTOR_H
+
+#include "input/labels.h"
+
+enum { PK_MAX_AXES = 4, PK_MOST_ROWS = INT32_MAX };
+
+/* The shape of one row as the file has it. */
+typedef struct pk_row_shape {
+    int axes;
+    int64_t at[PK_MAX_AXES - 1];
+    bool channels_last; /* the format settles the layout, whatever data.layout says */
+} pk_row_shape;
+
+/* The indices that LIBSVM files reach. */
+typedef struct pk_index_survey {
+    int64_t files, highest;
+    bool from_zero;
+} pk_index_survey;
+
+typedef enum pk_purpose { PK_FOR_INPUTS, PK_FOR_LABELS, PK_FOR_SURVEY } pk_purpose;
+
+typedef struct pk_collector {
+    const pk_dataset_request *request;
+    pk_purpose purpose;
+    const pk_labels *given; /* from data.train_labels or data.test_labels; or NULL */
+    pk_labels carried;      /* a reader adds a row's label before it offers the row */
+    pk_index_survey survey;
+    bool from_table;
+
+    pk_row_shape shape;
+    int64_t length; /* values in a row; 0 until the shape is known */
+    pk_dtype type;
+    pk_demand demand;
+
+    bool shuffled;
+    uint64_t shuffle_key;
+    int64_t limit, offered, eligible;
+    int64_t count; /* of slots in use */
+    char *values;  /* a row in each slot */
+    int64_t *rows; /* the row that each slot holds */
+    int64_t *heap; /* when shuffled: the slots, with the latest in shuffled order on top */
+    int64_t value_capacity, row_capacity, heap_capacity;
+} pk_collector;
+
+/* A chosen row of one file, and its slot. */
+typedef struct pk_pick {
+    int64_t row, slot;
+} pk_pick;
+
+/* Release the collector whether or not this succeeds. */
+pk_status pk_collector_init(const pk_dataset_request *request, pk_purpose purpose,
+                            const pk_labels *given, pk_collector *collector, pk_error *error);
+void pk_collector_release(pk_collector *collector);
+
+/* Comes before a file's first row. All the files of a source must agree. */
+pk_status pk_collector_shape(pk_collector *collector, pk_row_shape shape, pk_error *error);
+
+/* Room for a row of doubles, within the memory budget. The caller frees it. */
+double *pk_collector_scratch(const pk_collector *collector, int64_t count, pk_error *error);
+
+/* Offers the next row, whose values are finite. */
+pk_status pk_collector_add(pk_collector *collector, const double *values, pk_error *error);
+
+/* Offers the next `rows` rows before they are read. Returns those to read and put, in increasing
+ * order; the caller frees the list. */
+pk_pick *pk_collector_pick(pk_collector *collector, pk_dtype type, int64_t rows, int64_t *count,
+                           pk_error *error);
+
+/* Stores a run of a picked row. Refuses NaN and infinity. */
+pk_status pk_collector_put(pk_collector *collector, pk_pick pick, pk_range run, pk_dtype type,
+                           const void *values, pk_error *error);
+
+/* Puts the slots in their final order. */
+pk_status pk_collector_finish(pk_collector *collector, pk_error *error);
+
+/* The labels that count: those given, else those carried; NULL if there are none. */
+const pk_labels *pk_collector_labels(const pk_collector *collector);
+
+/* Such as "28x28". */
+pk_word pk_format_axes(int axes, const int64_t *sizes);
+
+#endif

@@ -1,0 +1,26 @@
+/* builtin:dots: one lit pixel (label 1), then its negative (label -1). */
+#include "input/format.h"
+#include "input/shape.h"
+
+#include <stdlib.h>
+
+pk_status pk_dots_read(pk_collector *out, pk_error *error)
+{
+    const pk_dims dims = out->request->config->shape;
+    if (dims.count == 0 && !out->request->expected)
+        return pk_fail(error, PK_ERR_INPUT, "builtin:dots needs data.shape, such as 15x15");
+    const pk_shape shape =
+        dims.count > 0 ? pk_shape_of_axes(dims.count, dims.at) : *out->request->expected;
+    pk_collector_shape(out, (pk_row_shape){3, {shape.height, shape.width, shape.channels}, true},
+                       error);
+    double *image = pk_collector_scratch(out, out->length, error);
+    const int64_t centre = shape.height / 2 * shape.width + shape.width / 2;
+    for (int sign = 1; image && sign >= -1; sign -= 2) {
+        for (int64_t channel = 0; channel < shape.channels; channel++)
+            image[centre * shape.channels + channel] = sign;
+        pk_labels_add_values(&out->carried, 1, &(double){sign}, error);
+        pk_collector_add(out, image, error);
+    }
+    free(image);
+    return error->status;
+}

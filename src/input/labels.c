@@ -1,0 +1,299 @@
+#include "input/labels.h"
+
+#include "base/memory.h"
+#include "base/random.h"
+#include "input/number.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+typedef struct spelling {
+    char text[PK_LONGEST_LABEL + 1];
+} spelling;
+
+static bool is_integer(const char *text)
+{
+    text += *text == '-' || *text == '+';
+    return *text && !text[strspn(text, "0123456789")];
+}
+
+static void spell_number(double value, spelling *name, pk_error *error)
+{
+    if (value != floor(value) || fabs(value) > 0x1p64)
+        pk_fail(error, PK_ERR_INPUT,
+                "the label %s is not a whole number; set data.task = regress for real targets",
+                pk_format_real(value).text);
+    snprintf(name->text, sizeof name->text, "%.0f", value + 0.0);
+}
+
+/* Integers go digit by digit, since a double would merge large ones. */
+static void spell(const char *text, spelling *name, pk_error *error)
+{
+    double value;
+    const char *end = pk_number_scan(text, '.', &value);
+    const bool may_be_a_name = pk_same_name(text, "na") || pk_same_name(text, "null");
+    if (strlen(text) > PK_LONGEST_LABEL) {
+        pk_fail(error, PK_ERR_INPUT, "the label '%.40s...' is longer than %d bytes; shorten it",
+                text, PK_LONGEST_LABEL);
+    } else if (!*text || (pk_number_is_missing(text) && !may_be_a_name)) {
+        pk_fail(error, PK_ERR_INPUT, "the label is %s; fill it in or remove the row",
+                *text ? "missing, NaN or infinity" : "empty");
+    } else if (is_integer(text)) {
+        const char *digits = text + strspn(text, "+-0");
+        snprintf(name->text, sizeof name->text, "%s%s", *text == '-' && *digits ? "-" : "",
+                 *digits ? digits : "0");
+    } else if (end && !*end) {
+        spell_number(value, name, error);
+    } else {
+        snprintf(name->text, sizeof name->text, "%s", text);
+    }
+}
+
+static int32_t *bucket_of(const pk_labels *labels, const char *name)
+{
+    const uint64_t mask = (uint64_t)labels->bucket_count - 1;
+    uint64_t at = pk_hash_text(0, name) & mask;
+    while (labels->buckets[at] && strcmp(labels->names[labels->buckets[at] - 1], name) != 0)
+        at = (at + 1) & mask;
+    return &labels->buckets[at];
+}
+
+static void rehash(pk_labels *labels, int64_t bucket_count, pk_error *error)
+{
+    int32_t *buckets = pk_alloc(bucket_count, sizeof *buckets, error);
+    if (!buckets)
+        return;
+    free(labels->buckets);
+    labels->buckets = buckets;
+    labels->bucket_count = bucket_count;
+    for (int32_t id = 0; id < labels->name_count; id++)
+        *bucket_of(labels, labels->names[id]) = id + 1;
+}
+
+static int32_t intern(pk_labels *labels, const char *name, pk_error *error)
+{
+    if (2 * labels->name_count >= labels->bucket_count)
+        rehash(labels, pk_max(64, 2 * labels->bucket_count), error);
+    labels->names = pk_grow(labels->names, &labels->name_capacity, labels->name_count + 1,
+                            sizeof *labels->names, error);
+    if (!pk_ok(error))
+        return 0;
+    int32_t *bucket = bucket_of(labels, name);
+    if (!*bucket && (labels->names[labels->name_count] = pk_strdup(name, error))) {
+        *bucket = (int32_t)++labels->name_count;
+        labels->longest = pk_max(labels->longest, (int64_t)strlen(name));
+    }
+    return *bucket - 1;
+}
+
+pk_status pk_labels_init(const pk_dataset_request *request, pk_labels *labels, pk_error *error)
+{
+    const pk_data_config *config = request->config;
+    *labels = (pk_labels){.regress = config->task == PK_TASK_REGRESS, .memory = request->memory};
+    if (!config->classes || labels->regress || !pk_ok(error))
+        return error->status;
+    char *list = pk_strdup(config->classes, error), *rest = list;
+    for (const char *item; pk_ok(error) && (item = pk_next_item(&rest));) {
+        spelling name = {{0}};
+        spell(item, &name, error);
+        intern(labels, name.text, error);
+    }
+    free(list);
+    labels->listed = labels->name_count;
+    return pk_error_locate(error, "data.classes");
+}
+
+void pk_labels_release(pk_labels *labels)
+{
+    for (int64_t id = 0; id < labels->name_count; id++)
+        free(labels->names[id]);
+    free(labels->names);
+    free(labels->buckets);
+    free(labels->ids);
+    free(labels->targets);
+    *labels = (pk_labels){0};
+}
+
+static pk_status check_room(const pk_labels *labels, pk_error *error)
+{
+    enum { NAME_OVERHEAD = 48 };
+    const double row = labels->regress ? 8 * (double)labels->width : sizeof *labels->ids;
+    const int64_t names = labels->name_count * (labels->longest + NAME_OVERHEAD);
+    if ((double)labels->count * row + (double)names > labels->memory)
+        pk_fail(error, PK_ERR_MEMORY, "the labels need more than %s of memory; raise run.memory",
+                pk_format_bytes(labels->memory).text);
+    return error->status;
+}
+
+static pk_status add_name(pk_labels *labels, const char *name, pk_error *error)
+{
+    if (check_room(labels, error) != PK_OK)
+        return error->status;
+    const int32_t id = intern(labels, name, error);
+    labels->ids = pk_grow(labels->ids, &labels->capacity, labels->count + 1, sizeof id, error);
+    if (pk_ok(error))
+        labels->ids[labels->count++] = id;
+    return error->status;
+}
+
+static pk_status add_targets(pk_labels *labels, int64_t count, const double *values,
+                             pk_error *error)
+{
+    if (labels->count > 0 && count != labels->width)
+        return pk_fail(error, PK_ERR_INPUT, "it has %lld targets, but the rows before have %lld",
+                       (long long)count, (long long)labels->width);
+    labels->width = count;
+    if (check_room(labels, error) == PK_OK)
+        labels->targets = pk_grow(labels->targets, &labels->capacity, (labels->count + 1) * count,
+                                  sizeof *values, error);
+    if (!pk_ok(error))
+        return error->status;
+    double *row = labels->targets + labels->count++ * count;
+    for (int64_t i = 0; i < count; i++)
+        row[i] = values[i] + 0.0; /* -0 would change the checksum */
+    return PK_OK;
+}
+
+/* The place of the one 1 among zeros, or among -1s; -1 if there is no such place. */
+static int64_t hot_column(int64_t count, const double *values)
+{
+    int64_t hot = -1, zeros = 0, negatives = 0;
+    for (int64_t i = 0; i < count; i++) {
+        hot = values[i] == 1 ? i : hot;
+        zeros += values[i] == 0;
+        negatives += values[i] == -1;
+    }
+    return pk_max(zeros, negatives) == count - 1 ? hot : -1;
+}
+
+pk_status pk_labels_add_values(pk_labels *labels, int64_t count, const double *values,
+                               pk_error *error)
+{
+    if (labels->regress)
+        return add_targets(labels, count, values, error);
+    const double label = count == 1 ? values[0] : (double)hot_column(count, values);
+    if (count != 1 && label < 0)
+        return pk_fail(error, PK_ERR_INPUT,
+                       "the label has %lld columns but is not one-hot; give one column, or set "
+                       "data.task = regress",
+                       (long long)count);
+    spelling name;
+    spell_number(label, &name, error);
+    return add_name(labels, name.text, error);
+}
+
+pk_status pk_labels_add_text(pk_labels *labels, const char *text, pk_error *error)
+{
+    if (labels->regress) {
+        double target = 0;
+        pk_number_read(text, &(pk_decimal){.mark = '.', .declared = true}, &target, error);
+        return add_targets(labels, 1, &target, error);
+    }
+    spelling name = {{0}};
+    spell(text, &name, error);
+    return add_name(labels, name.text, error);
+}
+
+pk_status pk_labels_add_array(pk_labels *labels, pk_dtype type, const void *values, int64_t rows,
+                              int64_t width, pk_error *error)
+{
+    double *row = pk_doubles(width, error);
+    if (row && rows == 1 && !labels->regress) {
+        pk_dtype_widen(type, values, 0, width, row);
+        if (hot_column(width, row) < 0) { /* a row vector, as MATLAB makes them */
+            rows = width;
+            width = 1;
+        }
+    }
+    const bool exact = width == 1 && !labels->regress && (type == PK_I64 || type == PK_U64);
+    for (int64_t i = 0; row && pk_ok(error) && i < rows; i++) {
+        pk_word name;
+        pk_dtype_widen(type, values, i * width, width, row);
+        if (exact && type == PK_I64)
+            snprintf(name.text, sizeof name.text, "%lld", (long long)((const int64_t *)values)[i]);
+        else if (exact)
+            snprintf(name.text, sizeof name.text, "%llu",
+                     (unsigned long long)((const uint64_t *)values)[i]);
+        if (exact)
+            add_name(labels, name.text, error);
+        else
+            pk_labels_add_values(labels, width, row, error);
+        pk_error_locate(error, "row %lld", (long long)i + 1);
+    }
+    free(row);
+    return error->status;
+}
+
+static bool fits_int64(const char *integer)
+{
+    errno = 0;
+    (void)strtoll(integer, NULL, 10);
+    return errno == 0;
+}
+
+/* `used` marks the names that become classes. */
+static void sort_classes(const pk_labels *labels, const int32_t *used, pk_classes *classes,
+                         pk_error *error)
+{
+    int64_t count = 0, width = 1;
+    bool integers = true, narrow = true;
+    for (int64_t id = 0; id < labels->name_count; id++)
+        if (used[id]) {
+            count++;
+            width = pk_max(width, (int64_t)strlen(labels->names[id]) + 1);
+            integers = integers && is_integer(labels->names[id]);
+            narrow = narrow && fits_int64(labels->names[id]);
+        }
+    *classes = (pk_classes){0, width, integers && narrow, pk_alloc(count, (size_t)width, error)};
+    if (!classes->names)
+        return;
+    for (int64_t id = 0; id < labels->name_count; id++)
+        if (used[id])
+            snprintf(classes->names + width * classes->count++, (size_t)width, "%s",
+                     labels->names[id]);
+    qsort(classes->names, (size_t)count, (size_t)width,
+          integers ? pk_class_compare_integers : pk_class_compare_bytes);
+}
+
+pk_status pk_labels_choose(const pk_labels *labels, const int64_t *rows, pk_dataset *data,
+                           pk_error *error)
+{
+    if (labels->regress) {
+        const int64_t width = data->target_count = labels->width;
+        data->targets = pk_doubles(data->count * width, error);
+        for (int64_t i = 0; data->targets && i < data->count; i++)
+            memcpy(data->targets + i * width, labels->targets + rows[i] * width,
+                   (size_t)width * sizeof(double));
+        return error->status;
+    }
+    int32_t *class_of = pk_alloc(labels->name_count, sizeof *class_of, error);
+    data->labels = pk_alloc(data->count, sizeof *data->labels, error);
+    if (class_of && data->labels) {
+        for (int64_t i = 0; i < data->count; i++)
+            class_of[labels->ids[rows[i]]] = 1;
+        sort_classes(labels, class_of, &data->classes, error);
+        for (int64_t id = 0; id < labels->name_count; id++)
+            class_of[id] = (int32_t)pk_classes_find(&data->classes, labels->names[id]);
+        for (int64_t i = 0; i < data->count; i++)
+            data->labels[i] = class_of[labels->ids[rows[i]]];
+    }
+    free(class_of);
+    return error->status;
+}
+
+int64_t pk_labels_census(const pk_labels *labels, const char **absent, pk_error *error)
+{
+    *absent = NULL;
+    if (labels->listed == 0)
+        return labels->name_count;
+    bool *occurs = pk_alloc(labels->name_count, sizeof *occurs, error);
+    int64_t count = 0;
+    for (int64_t row = 0; occurs && row < labels->count; row++)
+        occurs[labels->ids[row]] = true;
+    for (int64_t id = 0; occurs && id < labels->listed; id++) {
+        count += occurs[id];
+        *absent = occurs[id] ? *absent : labels->names[id];
+    }
+    free(occurs);
+    return count;
+}

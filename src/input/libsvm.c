@@ -1,0 +1,161 @@
+/* LIBSVM: a label, then index:value for each value that is not zero. A file does not state its
+ * width or its first index, so the training and test files are surveyed together beforehand. */
+#include "input/format.h"
+#include "input/number.h"
+#include "input/shape.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define BLANKS " \t"
+
+/* Reads the index and the colon at `text`, and returns their end; NULL if they are not there. */
+static const char *scan_index(const char *text, int64_t *index)
+{
+    const char *at = text;
+    for (*index = 0; pk_is_digit(*at) && *index <= INT32_MAX; at++)
+        *index = 10 * *index + (*at - '0');
+    return at > text && *at == ':' ? at + 1 : NULL;
+}
+
+/* Rows of zeros are a label alone, so the first longer line decides. */
+static bool recognise(pk_head head)
+{
+    for (const char *at = pk_head_first_line(head.bytes); *at; at = pk_head_first_line(at)) {
+        const size_t first = strcspn(at, BLANKS "\r\n");
+        const bool has_label = !memchr(at, ':', first);
+        if (has_label && strcspn(at, ",;") < first)
+            return false;
+        at += has_label ? first + strspn(at + first, BLANKS) : 0;
+        if (strchr("#\r\n", *at))
+            continue;
+        const size_t digits = strncmp(at, "qid", 3) == 0 ? 3 : strspn(at, "0123456789");
+        const char *value = at + digits + 1;
+        return digits > 0 && at[digits] == ':' &&
+               strcspn(value, ":,;") >= strcspn(value, BLANKS "\r\n") && pk_head_is_text(head);
+    }
+    return false;
+}
+
+static char *next_word(char **rest)
+{
+    char *word = *rest + strspn(*rest, BLANKS), *end = word + strcspn(word, BLANKS);
+    if (!*word || *word == '#')
+        return NULL;
+    *rest = end + (*end != '\0');
+    *end = '\0';
+    return word;
+}
+
+static pk_status survey_file(pk_stream *stream, pk_index_survey *survey, pk_error *error)
+{
+    survey->files++;
+    for (char *rest; (rest = pk_stream_line(stream, error));) {
+        survey->from_zero |= *rest == '#' && strstr(rest, "indices are zero-based");
+        int64_t index;
+        for (const char *word; (word = next_word(&rest));)
+            if (scan_index(word, &index) && index < INT32_MAX) {
+                survey->highest = pk_max(survey->highest, index);
+                survey->from_zero |= index == 0;
+            }
+    }
+    return error->status;
+}
+
+/* A source that cannot be read is reported when its own turn comes. */
+static void survey_source(const char *source, const pk_dataset_request *request,
+                          pk_index_survey *survey)
+{
+    pk_error ignored = {0};
+    pk_collector surveyor;
+    pk_collector_init(request, PK_FOR_SURVEY, NULL, &surveyor, &ignored);
+    surveyor.survey = *survey;
+    if (source)
+        pk_source_read(source, &surveyor, &ignored);
+    *survey = surveyor.survey;
+    pk_collector_release(&surveyor);
+}
+
+static pk_status settle_width(pk_collector *out, pk_error *error)
+{
+    const pk_dataset_request *request = out->request;
+    const pk_data_config *config = request->config;
+    pk_index_survey *survey = &out->survey;
+    bool saw_training = true;
+    if (survey->files == 0) {
+        survey_source(config->train, request, survey);
+        saw_training = survey->files > 0;
+        survey_source(config->test, request, survey);
+    }
+    const int64_t reached = pk_max(1, survey->highest + survey->from_zero);
+    const int64_t width =
+        config->shape.count > 0
+            ? pk_shape_size(pk_shape_of_axes(config->shape.count, config->shape.at))
+        : request->expected ? pk_shape_size(*request->expected)
+                            : reached;
+    if (!saw_training && !survey->from_zero && reached < width)
+        pk_warn(request->reporter,
+                "the LIBSVM indices of data.test are taken to start at 1; if they start at 0, add "
+                "0:0 to one line");
+    return pk_collector_shape(out, (pk_row_shape){1, {width}}, error);
+}
+
+static void parse_pair(const char *word, const pk_collector *out, int64_t *previous, double *values,
+                       pk_error *error)
+{
+    int64_t index;
+    const char *number = scan_index(word, &index);
+    const int64_t place = index - !out->survey.from_zero;
+    if (!number || index >= INT32_MAX || place < 0)
+        pk_fail(error, PK_ERR_INPUT,
+                "'%.40s' is not index:value with an index below %d; correct it", word, INT32_MAX);
+    else if (index <= *previous)
+        pk_fail(error, PK_ERR_INPUT, "the index %lld follows %lld; sort the indices, each once",
+                (long long)index, (long long)*previous);
+    else if (place >= out->length)
+        pk_fail(
+            error, PK_ERR_INPUT,
+            "the index %lld is beyond the %lld values of an input; train with a data.shape that "
+            "covers it",
+            (long long)index, (long long)out->length);
+    if (!pk_ok(error) || !number)
+        return;
+    *previous = index;
+    const char *end = pk_number_scan(number, '.', &values[place]);
+    if (!end || *end)
+        pk_number_read(number, &(pk_decimal){'.', true}, &values[place], error);
+}
+
+static void read_row(char *rest, double *values, pk_collector *out, pk_error *error)
+{
+    const char *word = next_word(&rest);
+    if (!word)
+        return;
+    if (!strchr(word, ':')) {
+        pk_labels_add_text(&out->carried, word, error);
+        word = next_word(&rest);
+    }
+    memset(values, 0, (size_t)out->length * sizeof *values);
+    for (int64_t previous = -1; word && pk_ok(error); word = next_word(&rest))
+        if (strncmp(word, "qid:", 4) != 0)
+            parse_pair(word, out, &previous, values, error);
+    pk_collector_add(out, values, error);
+}
+
+static pk_status read_libsvm(pk_stream *stream, const char *name, pk_collector *out,
+                             pk_error *error)
+{
+    (void)name;
+    if (out->purpose == PK_FOR_SURVEY)
+        return survey_file(stream, &out->survey, error);
+    settle_width(out, error);
+    double *values = pk_collector_scratch(out, out->length, error);
+    for (char *line; values && (line = pk_stream_line(stream, error));) {
+        read_row(line, values, out, error);
+        pk_error_locate(error, "line %lld", (long long)stream->line);
+    }
+    free(values);
+    return error->status;
+}
+
+const pk_format pk_libsvm_format = {recognise, read_libsvm, .joins_survey = true};

@@ -1,0 +1,209 @@
+#include "input/number.h"
+
+#include "base/text.h"
+
+#include <float.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { LONGEST_NUMBER = 400, EXACT_DIGITS = 19 };
+
+static const double powers_of_ten[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                       1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                       1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+
+/* digits x 10^exponent, where one operation on exact operands is sure to round it correctly. */
+static bool scale_exactly(uint64_t digits, int64_t exponent, double *value)
+{
+    const int64_t size = llabs(exponent);
+    if (digits <= 1ULL << 53U && size <= 22) {
+        const double power = powers_of_ten[size];
+        *value = exponent < 0 ? (double)digits / power : (double)digits * power;
+        return true;
+    }
+    if ((LDBL_MANT_DIG != 64 && LDBL_MANT_DIG != 113) || size > 27)
+        return false;
+    /* Rounding twice is harmless unless the first result is next to a tie between two doubles. */
+    const long double power = (long double)powers_of_ten[size / 2] * powers_of_ten[size - size / 2];
+    const long double wide = exponent < 0 ? digits / power : digits * power;
+    *value = (double)(wide * (1 + 2 * LDBL_EPSILON));
+    return *value == (double)(wide * (1 - 2 * LDBL_EPSILON));
+}
+
+static bool convert_slowly(const char *text, const char *end, double *value)
+{
+    char copy[LONGEST_NUMBER + 1];
+    if (end - text > LONGEST_NUMBER)
+        return false;
+    char *to = copy;
+    for (; text < end; text++)
+        *to++ = (char)(*text == ',' ? '.' : *text);
+    *to = '\0';
+    return pk_parse_real(copy, value);
+}
+
+static const char *scan_digits(const char *at, uint64_t *digits)
+{
+    uint64_t sum = *digits;
+    for (; pk_is_digit(*at); at++)
+        sum = 10 * sum + (uint64_t)(*at - '0');
+    *digits = sum;
+    return at;
+}
+
+static const char *scan_exponent(const char *at, int64_t *exponent)
+{
+    const char *digit = at + 1 + (at[1] == '-' || at[1] == '+');
+    if (!pk_is_digit(*digit))
+        return at;
+    int64_t size = 0;
+    for (; pk_is_digit(*digit); digit++)
+        size = size < INT32_MAX ? 10 * size + (*digit - '0') : size;
+    *exponent += at[1] == '-' ? -size : size;
+    return digit;
+}
+
+const char *pk_number_scan(const char *text, char mark, double *value)
+{
+    const char *first = text + (*text == '-' || *text == '+');
+    uint64_t digits = 0;
+    const char *at = scan_digits(first, &digits);
+    int64_t count = at - first, exponent = 0;
+    if (mark && *at == mark && (mark == '.' || pk_is_digit(at[1]))) {
+        const char *fraction = at + 1;
+        at = scan_digits(fraction, &digits);
+        exponent = fraction - at;
+        count -= exponent;
+    }
+    if (count == 0)
+        return NULL;
+    for (; count > EXACT_DIGITS && (*first == '0' || *first == mark); first++)
+        count -= *first == '0';
+    if (*at == 'e' || *at == 'E')
+        at = scan_exponent(at, &exponent);
+    if (count < 16 && exponent == 0)
+        *value = (double)(int64_t)digits;
+    else if (count > EXACT_DIGITS || !scale_exactly(digits, exponent, value))
+        return convert_slowly(text, at, value) ? at : NULL;
+    if (*text == '-')
+        *value = -*value;
+    return at;
+}
+
+bool pk_number_is_missing(const char *cell)
+{
+    static const char *const words[] = {"nan", "inf", "infinity", "na", "n/a", "#n/a", "null", "?"};
+    cell += *cell == '-' || *cell == '+';
+    for (size_t i = 0; i < PK_COUNT(words); i++)
+        if (pk_same_name(cell, words[i]))
+            return true;
+    return false;
+}
+
+static bool is_group(const char *at)
+{
+    return strspn(at, "0123456789") == 3;
+}
+
+/* The length of the separator of thousands at `at`: the other mark, an apostrophe or a space. */
+static size_t grouping_length(const char *at, char mark)
+{
+    static const char *const separators[] = {",", ".", "'", "\xc2\xa0", "\xe2\x80\xaf"};
+    for (size_t i = 0; i < PK_COUNT(separators); i++) {
+        const size_t length = strlen(separators[i]);
+        if (*at != mark && strncmp(at, separators[i], length) == 0 && is_group(at + length))
+            return length;
+    }
+    return 0;
+}
+
+/* All of a cell, which may have a typographic minus and separators of thousands. */
+static bool read_with_mark(const char *cell, char mark, double *value)
+{
+    char plain[LONGEST_NUMBER + 2], *to = plain;
+    if (strlen(cell) > LONGEST_NUMBER)
+        return false;
+    const bool long_minus = strncmp(cell, "\xe2\x88\x92", 3) == 0;
+    *to++ = long_minus || *cell == '-' ? '-' : '+';
+    cell += long_minus ? 3 : *cell == '-' || *cell == '+';
+    const size_t lead = strspn(cell, "0123456789");
+    if (lead >= 1 && lead <= 3 && *cell != '0') {
+        to = mempcpy(to, cell, lead);
+        cell += lead;
+        for (size_t gap; (gap = grouping_length(cell, mark)); cell += gap + 3)
+            to = mempcpy(to, cell + gap, 3);
+    }
+    snprintf(to, sizeof plain - (size_t)(to - plain), "%s", cell);
+    const char *end = pk_number_scan(plain, mark, value);
+    return end && !*end;
+}
+
+static bool read_truth(const char *cell, double *value)
+{
+    *value = pk_same_name(cell, "true");
+    return *value != 0 || pk_same_name(cell, "false");
+}
+
+bool pk_number_like(const char *cell)
+{
+    double value;
+    return read_with_mark(cell, '.', &value) || read_with_mark(cell, ',', &value) ||
+           read_truth(cell, &value) || pk_number_is_missing(cell);
+}
+
+static pk_status refuse(const char *cell, pk_error *error)
+{
+    if (!*cell)
+        return pk_fail(error, PK_ERR_INPUT, "the cell is empty; fill it in or remove the row");
+    if (pk_number_is_missing(cell))
+        return pk_fail(error, PK_ERR_INPUT,
+                       "'%s' is a missing value, NaN or infinity; fill it in or remove the row",
+                       cell);
+    if (pk_number_like(cell))
+        return pk_fail(error, PK_ERR_INPUT,
+                       "'%.40s' does not fit the decimal mark of the file; correct it, or set "
+                       "data.decimal to point or comma",
+                       cell);
+    return pk_fail(error, PK_ERR_INPUT, "'%.40s' is not a finite number; correct or remove it",
+                   cell);
+}
+
+pk_status pk_number_read(const char *cell, pk_decimal *decimal, double *value, pk_error *error)
+{
+    if (read_truth(cell, value))
+        return error->status;
+    if (decimal->declared)
+        return read_with_mark(cell, decimal->mark, value) ? error->status : refuse(cell, error);
+    double with_point = 0, with_comma = 0;
+    const bool point = read_with_mark(cell, '.', &with_point);
+    const bool comma = read_with_mark(cell, ',', &with_comma);
+    const char *sign = strpbrk(cell, ".,");
+    if (!point && !comma)
+        return refuse(cell, error);
+    char mark = point ? '.' : ',';
+    if (point && comma && sign && decimal->mark) {
+        mark = decimal->mark;
+    } else if (point && comma && sign) {
+        mark = *sign;
+        if (mark == '.' && !decimal->doubt_point)
+            decimal->mark = mark;
+        else if (!*decimal->doubtful)
+            snprintf(decimal->doubtful, sizeof decimal->doubtful, "%s", cell);
+    } else if (sign && !decimal->mark) {
+        decimal->mark = mark;
+    }
+    *value = mark == '.' ? with_point : with_comma;
+    const bool clashes = (decimal->mark && mark != decimal->mark) ||
+                         (*decimal->doubtful && !strchr(decimal->doubtful, mark));
+    return sign && clashes ? refuse(cell, error) : error->status;
+}
+
+pk_status pk_decimal_check(const pk_decimal *decimal, pk_error *error)
+{
+    if (*decimal->doubtful && !decimal->mark)
+        pk_fail(error, PK_ERR_INPUT,
+                "'%s' may be a fraction or thousands; set data.decimal to point or comma",
+                decimal->doubtful);
+    return error->status;
+}

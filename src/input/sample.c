@@ -1,0 +1,278 @@
+#include "input/sample.h"
+
+#include "base/memory.h"
+#include "input/number.h"
+
+#include <string.h>
+#include <strings.h>
+
+enum { AMPLE_BYTES = 1 << 18, FEWEST_LINES = 4 };
+
+const char *pk_sample_next_cell(const char *cell)
+{
+    return cell + strlen(cell) + 1;
+}
+
+bool pk_label_column_is(const pk_data_config *config, const char *word)
+{
+    return config->label_column && pk_same_name(config->label_column, word);
+}
+
+static int rank_in_list(const char *list, const char *name)
+{
+    const size_t length = strlen(name);
+    for (int rank = 1; list && length > 0; rank++) {
+        list += strspn(list, " ");
+        if (strncasecmp(list, name, length) == 0 &&
+            strchr(",", list[length + strspn(list + length, " ")]))
+            return rank;
+        list = strchr(list, ',');
+        list += list != NULL;
+    }
+    return 0;
+}
+
+static bool is_usual_label_name(const char *name)
+{
+    return rank_in_list("label,class,target", name) > 0 && !strchr(name, ',');
+}
+
+int pk_label_rank(const pk_data_config *config, const char *name)
+{
+    return config->label_column ? rank_in_list(config->label_column, name)
+                                : is_usual_label_name(name);
+}
+
+static void read_lines(pk_stream *stream, pk_sample *sample, pk_error *error)
+{
+    pk_text joined = {0};
+    size_t bytes = 0;
+    for (const char *text; sample->count < PK_SAMPLE_LINES &&
+                           (bytes < AMPLE_BYTES || sample->count < FEWEST_LINES) &&
+                           (text = pk_cells_line(stream, &joined, error));) {
+        /* Of the comments at the top only the last matters: numpy.savetxt puts the header there. */
+        const bool replaces = sample->count == 1 && sample->lines[0].is_comment && *text == '#';
+        pk_sample_line *line = &sample->lines[replaces ? 0 : sample->count++];
+        free(line->text);
+        free(line->storage);
+        *line = (pk_sample_line){pk_strdup(text, error), stream->line,
+                                 pk_alloc((int64_t)strlen(text) + 2, 1, error),
+                                 .is_comment = *text == '#'};
+        bytes += strlen(text);
+        if (3 * (double)bytes > stream->memory && bytes > AMPLE_BYTES)
+            pk_fail(error, PK_ERR_MEMORY,
+                    "its first lines alone need more than %s of memory; raise run.memory",
+                    pk_format_bytes(stream->memory).text);
+    }
+    free(joined.data);
+}
+
+static void split(pk_sample_line *line, char separator)
+{
+    char *rest = line->storage, *to = line->storage;
+    const char *text = line->text + line->is_comment;
+    memcpy(rest, text, strlen(text) + 1);
+    line->width = line->numbers = line->words = 0;
+    for (int64_t column = 1; rest; column++) {
+        const char *cell = pk_cell_next(&rest, separator);
+        if (*cell) {
+            line->width = column;
+            ++*(pk_number_like(cell) ? &line->numbers : &line->words);
+        }
+        const size_t size = strlen(cell) + 1;
+        to = (char *)memmove(to, cell, size) + size;
+    }
+}
+
+/* Splits every line, and says how well that went: first by the numbers that it lays bare. */
+static int64_t try_separator(pk_sample *sample, char separator, const pk_collector *out)
+{
+    const bool decimal_commas = out->request->config->decimal == PK_DECIMAL_COMMA;
+    int64_t numbers = 0;
+    bool splits = separator != ' ', suits = true;
+    for (pk_sample_line *line = sample->lines; line < sample->lines + sample->count; line++) {
+        split(line, separator);
+        numbers += line->is_comment ? 0 : line->numbers;
+    }
+    const pk_sample_line *last = &sample->lines[sample->count - 1];
+    splits = splits && last->width > 1;
+    if (separator == ' ' && out->purpose == PK_FOR_LABELS)
+        suits = last->words == 0; /* "class 1" is one label */
+    if (separator == ',' && decimal_commas)
+        suits = last->width > 2 || strchr(last->text, '"');
+    return suits ? 2 * numbers + splits : -1;
+}
+
+static void choose_separator(pk_sample *sample, const pk_collector *out)
+{
+    int64_t best = -1;
+    for (const char *candidate = "\t;,| "; *candidate; candidate++) {
+        const int64_t score = try_separator(sample, *candidate, out);
+        if (score > best) {
+            best = score;
+            sample->separator = *candidate;
+        }
+    }
+    try_separator(sample, sample->separator, out);
+}
+
+/* The commonest width among the lines that hold numbers; the later one in a tie. */
+static int64_t typical_width(const pk_sample *sample)
+{
+    int64_t width = 0, most = -1;
+    for (int i = 0; i < sample->count; i++) {
+        int64_t votes = 0;
+        for (const pk_sample_line *line = sample->lines; line < sample->lines + sample->count;
+             line++)
+            votes += line->width == sample->lines[i].width && line->numbers && !line->is_comment;
+        if (votes >= most) {
+            most = votes;
+            width = sample->lines[i].width;
+        }
+    }
+    return width;
+}
+
+/* A row may have words, for its label and its index; a faulty row must count as one too. */
+static bool looks_like_row(const pk_sample_line *line, int64_t width)
+{
+    return !line->is_comment && line->numbers > 0 &&
+           (line->numbers > line->words || (line->width >= width && line->words <= 2));
+}
+
+static const char *cell_at(const pk_sample_line *line, int64_t column)
+{
+    const char *cell = column < line->width ? line->storage : "";
+    for (int64_t i = 0; column < line->width && i < column; i++)
+        cell = pk_sample_next_cell(cell);
+    return cell;
+}
+
+/* The first column with a name for labels, or -1. */
+static int64_t named_label(const pk_sample_line *line, const pk_data_config *config)
+{
+    const char *cell = line->storage;
+    for (int64_t column = 0; column < line->width; column++, cell = pk_sample_next_cell(cell))
+        if (is_usual_label_name(cell) || (pk_label_rank(config, cell) && !pk_number_like(cell)))
+            return column;
+    return -1;
+}
+
+/* Whether the numbers count up from `start`, as the column names of pandas do. */
+static bool counts_up(const pk_sample_line *line, int64_t start)
+{
+    const char *cell = line->storage;
+    int64_t next = start, value;
+    for (int64_t column = 0; column < line->width; column++, cell = pk_sample_next_cell(cell))
+        if (pk_is_digit(*cell) && !strpbrk(cell, ".e") && pk_parse_integer(cell, &value))
+            next += value == next;
+    return next - start == line->numbers;
+}
+
+/* Whether the line has a word where all the later ones have numbers. */
+static bool has_odd_word(const pk_sample *sample, int index)
+{
+    const pk_sample_line *line = &sample->lines[index];
+    bool odd = line->words > 0 && index + 1 < sample->count;
+    for (int i = index + 1; odd && i < sample->count; i++)
+        odd = sample->lines[i].is_comment || sample->lines[i].words < line->words;
+    return odd;
+}
+
+/* Whether a line that could be a row is the header. */
+static bool is_header(const pk_sample *sample, int index, const pk_collector *out, pk_error *error)
+{
+    const pk_data_config *config = out->request->config;
+    const pk_sample_line *line = &sample->lines[index];
+    const int64_t column = named_label(line, config);
+    bool named = column >= 0;
+    for (int i = index + 1; named && i < sample->count; i++) /* "target" may be a class */
+        named = strcmp(cell_at(&sample->lines[i], column), cell_at(line, column)) != 0;
+    if (config->header != PK_HEADER_AUTO)
+        return config->header == PK_HEADER_YES || (named && out->purpose == PK_FOR_LABELS);
+    const bool odd_word = has_odd_word(sample, index), from_zero = counts_up(line, 0);
+    const bool indexed =
+        !*line->storage && index + 1 < sample->count && *sample->lines[index + 1].storage;
+    if (named || (indexed && from_zero) || (odd_word && (from_zero || counts_up(line, 1))) ||
+        (line->numbers == 0 && line->width > 1))
+        return true;
+    if (odd_word || (from_zero && line->numbers > 2))
+        pk_fail(error, PK_ERR_INPUT,
+                "line %lld may hold column names or values; set data.header to yes or no",
+                (long long)line->number);
+    return false;
+}
+
+/* Among the lines above the rows: the one that names the labels, else a last one that is wide. */
+static const pk_sample_line *header_above(const pk_sample *sample, const pk_data_config *config)
+{
+    for (int i = sample->first_row - 1; i >= 0; i--) {
+        const pk_sample_line *line = &sample->lines[i];
+        if (named_label(line, config) >= 0 && 2 * line->width > sample->width &&
+            (!line->is_comment || line->width == sample->width))
+            return line;
+    }
+    if (sample->first_row == 0)
+        return NULL;
+    const pk_sample_line *last = &sample->lines[sample->first_row - 1];
+    if (last->is_comment)
+        return NULL;
+    return last->width == sample->width || last->width > pk_max(2, sample->width / 2) ? last : NULL;
+}
+
+static void find_rows(pk_sample *sample, const pk_collector *out, pk_error *error)
+{
+    const pk_data_config *config = out->request->config;
+    const bool labels_only = out->purpose == PK_FOR_LABELS;
+    int first = 0;
+    while (first < sample->count && !looks_like_row(&sample->lines[first], sample->width))
+        first++;
+    if (labels_only && (first == sample->count || sample->width == 1)) /* labels may be words */
+        for (first = 0; first < sample->count && (sample->lines[first].is_comment ||
+                                                  sample->lines[first].width != sample->width);)
+            first++;
+    if (first == sample->count) {
+        pk_fail(error, PK_ERR_INPUT,
+                "it is empty of data: no row of numbers in lines 1 to %lld; give a table with an "
+                "input in each row",
+                (long long)sample->lines[first - 1].number);
+        return;
+    }
+    sample->first_row = first;
+    sample->header = header_above(sample, config);
+    if (sample->header && !sample->header->is_comment && config->header == PK_HEADER_NO &&
+        !labels_only) {
+        sample->first_row = (int)(sample->header - sample->lines);
+        sample->header = NULL;
+    } else if (!sample->header && is_header(sample, first, out, error)) {
+        sample->header = &sample->lines[sample->first_row++];
+    }
+    for (const pk_sample_line *line = sample->lines; line < sample->lines + first; line++)
+        if (line != sample->header && !line->is_comment && line->numbers > 0)
+            pk_warn(out->request->reporter, "line %lld of a table is skipped as a title: %.60s",
+                    (long long)line->number, line->text);
+}
+
+pk_status pk_sample_take(pk_stream *stream, const pk_collector *out, pk_sample *sample,
+                         pk_error *error)
+{
+    *sample = (pk_sample){0};
+    read_lines(stream, sample, error);
+    if (sample->count == 0)
+        return pk_fail(error, PK_ERR_INPUT, "the file is empty but for blanks; save it again");
+    if (!pk_ok(error))
+        return error->status;
+    choose_separator(sample, out);
+    sample->width = typical_width(sample);
+    find_rows(sample, out, error);
+    return error->status;
+}
+
+void pk_sample_release(pk_sample *sample)
+{
+    for (int i = 0; i < sample->count; i++) {
+        free(sample->lines[i].text);
+        free(sample->lines[i].storage);
+    }
+    *sample = (pk_sample){0};
+}

@@ -1,0 +1,43 @@
+/* The first lines of a table, and what they show of its separator, title and header. */
+#ifndef PK_INPUT_SAMPLE_H
+#define PK_INPUT_SAMPLE_H
+
+#include "input/cells.h"
+#include "input/collector.h"
+
+enum { PK_SAMPLE_LINES = 64 };
+
+typedef struct pk_sample_line {
+    char *text;
+    int64_t number; /* in the file */
+    char *storage;  /* of the cells, one after another with their terminators */
+    int64_t width;  /* up to the last cell that is not empty */
+    int64_t numbers, words;
+    bool is_comment;
+} pk_sample_line;
+
+typedef struct pk_sample {
+    pk_sample_line lines[PK_SAMPLE_LINES];
+    int count;
+    char separator;
+    int64_t width;                /* of a typical row */
+    const pk_sample_line *header; /* or NULL */
+    int first_row;                /* an index into `lines` */
+} pk_sample;
+
+/* Release the sample whether or not this succeeds. */
+pk_status pk_sample_take(pk_stream *stream, const pk_collector *out, pk_sample *sample,
+                         pk_error *error);
+void pk_sample_release(pk_sample *sample);
+
+/* The cell after one in a line's storage. */
+const char *pk_sample_next_cell(const char *cell);
+
+/* Whether data.label_column, or auto, takes the column of this name; if so, its place in the list
+ * counting from 1. */
+int pk_label_rank(const pk_data_config *config, const char *name);
+
+/* Whether data.label_column is this word. */
+bool pk_label_column_is(const pk_data_config *config, const char *word);
+
+#endif

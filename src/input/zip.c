@@ -1,0 +1,121 @@
+/* Zip archives, through libzip: NumPy's .npz, and a zipped table alike. */
+#include "base/memory.h"
+#include "input/format.h"
+
+#include <string.h>
+
+#include <zip.h>
+
+static bool recognise(pk_head head)
+{
+    return pk_head_has(head, 0, "PK\3\4") || pk_head_has(head, 0, "PK\5\6");
+}
+
+static zip_t *open_archive(pk_stream *stream, pk_error *error)
+{
+    const char *path = pk_stream_plain_path(stream);
+    const int64_t size = path ? 0 : pk_stream_peek(stream, INT64_MAX, error);
+    if (!pk_ok(error))
+        return NULL;
+    zip_error_t cause;
+    zip_error_init(&cause);
+    zip_source_t *source =
+        path ? zip_source_file_create(path, 0, -1, &cause)
+             : zip_source_buffer_create(pk_stream_bytes(stream), (zip_uint64_t)size, 0, &cause);
+    zip_t *archive = source ? zip_open_from_source(source, ZIP_RDONLY, &cause) : NULL;
+    if (!archive) {
+        zip_source_free(source);
+        pk_fail(error, PK_ERR_INPUT,
+                "the zip archive is truncated or damaged (%s); copy or download it again",
+                zip_error_strerror(&cause));
+    }
+    zip_error_fini(&cause);
+    return archive;
+}
+
+/* NumPy names a member without its .npy. */
+static zip_int64_t locate(zip_t *archive, const char *name, pk_error *error)
+{
+    char *full = pk_text_join(name, ".npy", error);
+    const zip_int64_t index = full ? zip_name_locate(archive, full, 0) : -1;
+    free(full);
+    return index >= 0 ? index : zip_name_locate(archive, name, 0);
+}
+
+static zip_int64_t choose_member(zip_t *archive, const char *name, pk_error *error)
+{
+    zip_int64_t index = name ? locate(archive, name, error) : -1;
+    if (index >= 0)
+        return index;
+    if (locate(archive, "[Content_Types].xml", error) >= 0 ||
+        locate(archive, "mimetype", error) >= 0)
+        pk_fail(error, PK_ERR_INPUT, "it is a workbook; save the sheet as CSV");
+    pk_catalog catalog = {0};
+    for (zip_int64_t i = 0; pk_ok(error) && i < zip_get_num_entries(archive, 0); i++) {
+        const char *entry = zip_get_name(archive, (zip_uint64_t)i, 0);
+        const size_t length = entry ? strlen(entry) : 0;
+        if (length == 0 || entry[length - 1] == '/' || strstr(entry, "__MACOSX/"))
+            continue;
+        if (strstr(entry, "/data.pkl"))
+            pk_fail(error, PK_ERR_INPUT,
+                    "it is a PyTorch pickle, which is not read; use numpy.save");
+        const bool is_npy = length > 4 && strcmp(entry + length - 4, ".npy") == 0;
+        pk_catalog_add(&catalog, entry, is_npy ? length - 4 : length, error);
+        index = i;
+    }
+    pk_catalog_choose(&catalog, name, error);
+    free(catalog.first.data);
+    free(catalog.list.data);
+    return index;
+}
+
+static int64_t pull_member(void *member, void *out, int64_t bytes, pk_error *error)
+{
+    int64_t done = 0, count = 1;
+    while (done < bytes &&
+           (count = zip_fread(member, (char *)out + done, (zip_uint64_t)(bytes - done))) > 0)
+        done += count;
+    if (count < 0)
+        pk_fail(error, PK_ERR_INPUT,
+                "the zip archive is truncated or damaged (%s); copy or download it again",
+                zip_file_strerror(member));
+    return done;
+}
+
+static void read_member(zip_t *archive, zip_uint64_t index, double archive_size, pk_collector *out,
+                        pk_error *error)
+{
+    zip_stat_t about;
+    zip_file_t *member =
+        zip_stat_index(archive, index, 0, &about) == 0 ? zip_fopen_index(archive, index, 0) : NULL;
+    if (!member) {
+        pk_fail(error, PK_ERR_INPUT, "cannot unpack it (%s); unzip it first",
+                zip_strerror(archive));
+        return;
+    }
+    const double ratio = about.comp_method == ZIP_CM_STORE ? 1 : PK_BEST_DEFLATE_RATIO;
+    pk_stream stream = {about.name, out->request->memory, (int64_t)about.size, pull_member, member};
+    if ((double)about.size > ratio * archive_size)
+        pk_fail(error, PK_ERR_INPUT, "it announces more than it can hold, so " PK_TRUNCATED);
+    else if (pk_stream_start(&stream, error) == PK_OK &&
+             recognise((pk_head){pk_stream_bytes(&stream), stream.end - stream.start}))
+        pk_fail(error, PK_ERR_INPUT, "it holds another zip archive; unzip it first");
+    pk_format_read(&stream, NULL, out, error);
+    pk_stream_close(&stream);
+    zip_fclose(member);
+}
+
+static pk_status read_zip(pk_stream *stream, const char *name, pk_collector *out, pk_error *error)
+{
+    zip_t *archive = open_archive(stream, error);
+    if (!archive)
+        return error->status;
+    const zip_int64_t index = choose_member(archive, name, error);
+    if (pk_ok(error))
+        read_member(archive, (zip_uint64_t)index, (double)pk_max(stream->size, stream->end), out,
+                    error);
+    zip_discard(archive);
+    return error->status;
+}
+
+const pk_format pk_zip_format = {recognise, read_zip, .has_names = true, .joins_survey = true};
