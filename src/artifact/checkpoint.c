@@ -1,6 +1,7 @@
 #include "artifact/checkpoint.h"
 
 #include "artifact/fetch.h"
+#include "artifact/skeleton.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/text.h"
@@ -11,36 +12,47 @@
 #include <unistd.h>
 
 /* Raise it when any kept state changes its layout or meaning. */
-enum { REVISION = 1 };
+enum { REVISION = 2 };
 
-/* A line of the index: "item NAME 0 0", or "output PATH WRITTEN CHECKSUM". */
+/* A line of the index: "item NAME", "output PATH OFFSET SIZE WRITTEN CHECKSUM", or
+ * "skeleton NAME 0 LENGTH". Only an artifact that holds some values has the last two. */
 typedef struct entry {
     char *line;
-    char name[48];
-    bool is_item, is_output; /* neither, once an item is restored */
-    int64_t written;
-    uint64_t checksum;
+    char kind;       /* the line's first letter, or '-' once an item is restored */
+    pk_output value; /* the name is its path */
 } entry;
 
 /* Start with at->line NULL. */
 static bool next_entry(char *index, entry *at)
 {
-    char *line = at->line ? strchr(at->line, '\n') + 1 : index, *end;
+    char *line = at->line ? strchr(at->line, '\n') + 1 : index;
     if (!line || !strchr(line, '\n') || !strchr(line, ' '))
         return false;
-    *at = (entry){.line = line, .is_item = *line == 'i', .is_output = *line == 'o'};
-    const char *name = strchr(line, ' ') + 1;
-    const size_t length = strcspn(name, " ");
-    snprintf(at->name, sizeof at->name, "%.*s", (int)length, name);
-    at->written = strtoll(name + length, &end, 10);
-    at->checksum = strtoull(end, NULL, 16);
+    *at = (entry){.line = line, .kind = *line};
+    char *name = strchr(line, ' ') + 1, *rest = name + strcspn(name, " \n");
+    snprintf(at->value.path, sizeof at->value.path, "%.*s", (int)(rest - name), name);
+    /* A missing number reads as 0, since every line starts with a word. */
+    at->value.offset = strtoll(rest, &rest, 10);
+    at->value.size = strtoll(rest, &rest, 10);
+    at->value.written = strtoll(rest, &rest, 10);
+    at->value.checksum = strtoull(rest, NULL, 10);
     return true;
+}
+
+/* Returns how many there are. */
+static int list_outputs(char *index, pk_output outputs[PK_MAX_OUTPUTS])
+{
+    int count = 0;
+    for (entry at = {0}; count < PK_MAX_OUTPUTS && next_entry(index, &at);)
+        if (at.kind == 'o')
+            outputs[count++] = at.value;
+    return count;
 }
 
 static char *find_item(const pk_checkpoint *self, const char *name)
 {
     for (entry at = {0}; next_entry(self->index, &at);)
-        if (at.is_item && strcmp(at.name, name) == 0)
+        if (at.kind == 'i' && strcmp(at.value.path, name) == 0)
             return at.line;
     return NULL;
 }
@@ -69,6 +81,29 @@ static pk_word seal(const char *job, const char *index)
     return pk_format_hex(pk_hash_text(pk_hash_text(REVISION, job), index));
 }
 
+/* Records the artifact as it is after a sync, and returns true, if it holds any values. */
+static bool save_artifact(pk_world *world, const pk_store *artifact, pk_store *store,
+                          pk_text *index, pk_error *error)
+{
+    bool has_values = false;
+    for (int i = 0; i < artifact->output_count; i++)
+        has_values = has_values || artifact->outputs[i].written > 0;
+    if (pk_world_max(world, has_values) == 0)
+        return false;
+    for (const pk_output *output = artifact->outputs;
+         output < artifact->outputs + artifact->output_count; output++)
+        pk_text_append(index, error, "output %s %" PRId64 " %" PRId64 " %" PRId64 " %" PRIu64 "\n",
+                       output->path, output->offset, output->size, output->written,
+                       output->checksum);
+    pk_skeleton skeleton = {artifact->path, artifact->outputs, artifact->output_count};
+    double *copy = world->rank == 0 ? pk_skeleton_copy(&skeleton, error) : NULL;
+    pk_text_append(index, error, "skeleton skeleton 0 %" PRId64 "\n", skeleton.length);
+    pk_store_doubles(world, store, "skeleton", PK_EXTENTS(pk_skeleton_words(&skeleton)), copy,
+                     error);
+    free(copy);
+    return true;
+}
+
 static pk_status save(pk_world *world, void *context, const pk_kept *items, int count,
                       pk_error *error)
 {
@@ -85,17 +120,11 @@ static pk_status save(pk_world *world, void *context, const pk_kept *items, int 
             pk_store_doubles(world, store, item->name, PK_EXTENTS(item->word_count), item->words,
                              error);
 
+    const bool needs_artifact =
+        pk_ok(error) && save_artifact(world, self->artifact, store, &index, error);
     pk_text_append(&index, error, "%s", "");
     for (int i = 0; i < count; i++)
-        pk_text_append(&index, error, "item %s 0 0\n", items[i].name);
-    bool needs_artifact = false;
-    for (const pk_output *output = self->artifact->outputs;
-         output < self->artifact->outputs + self->artifact->output_count; output++)
-        if (output->written > 0) {
-            pk_text_append(&index, error, "output %s %" PRId64 " %" PRIx64 "\n", output->path,
-                           output->written, output->checksum);
-            needs_artifact = true;
-        }
+        pk_text_append(&index, error, "item %s\n", items[i].name);
     if (pk_ok(error)) {
         pk_store_text(store, "/", "job", self->job, error);
         pk_store_text(store, "/", "index", index.data, error);
@@ -111,23 +140,38 @@ static pk_status save(pk_world *world, void *context, const pk_kept *items, int 
     return error->status;
 }
 
+static void restore_artifact(pk_world *world, const pk_checkpoint *self, const char *path,
+                             const pk_output *record, pk_error *damage)
+{
+    pk_output outputs[PK_MAX_OUTPUTS];
+    const pk_skeleton skeleton = {path, outputs, list_outputs(self->index, outputs), record->size};
+    const int64_t words = pk_skeleton_words(&skeleton);
+    double *copy = pk_doubles(words, damage);
+    if (pk_fetch_doubles(world, self->file, record->path, words, copy, damage) == PK_OK &&
+        world->rank == 0)
+        pk_skeleton_restore(&skeleton, copy, damage);
+    free(copy);
+    if (pk_agree(world, damage) != PK_OK)
+        return;
+    const hid_t artifact = pk_h5_open(path, PK_H5_READ);
+    for (int i = 0; pk_ok(damage) && i < skeleton.output_count; i++)
+        pk_verify_prefix(world, artifact, outputs[i].path, outputs[i].written, outputs[i].checksum,
+                         damage);
+    pk_error_locate(damage, "in %s", path);
+    if (artifact >= 0)
+        H5Fclose(artifact);
+}
+
 static void verify_entries(pk_world *world, pk_checkpoint *self, const char *artifact_path,
                            pk_error *damage)
 {
-    hid_t artifact = -1;
-    for (entry at = {0}; pk_ok(damage) && next_entry(self->index, &at);) {
-        if (at.is_item) {
-            pk_verify_dataset(world, self->file, at.name, damage);
-            continue;
+    for (entry at = {0}; pk_ok(damage) && next_entry(self->index, &at);)
+        if (at.kind == 'i') {
+            pk_verify_dataset(world, self->file, at.value.path, damage);
+        } else if (at.kind == 's') {
+            self->needs_artifact = true;
+            restore_artifact(world, self, artifact_path, &at.value, damage);
         }
-        if (artifact < 0)
-            artifact = pk_h5_open(artifact_path, PK_H5_READ);
-        self->needs_artifact = true;
-        pk_verify_prefix(world, artifact, at.name, at.written, at.checksum, damage);
-        pk_error_locate(damage, "in %s", artifact_path);
-    }
-    if (artifact >= 0)
-        H5Fclose(artifact);
 }
 
 pk_checkpoint_finding pk_checkpoint_inspect(pk_world *world, pk_checkpoint *checkpoint,
@@ -159,19 +203,9 @@ pk_checkpoint_finding pk_checkpoint_inspect(pk_world *world, pk_checkpoint *chec
 pk_archive pk_checkpoint_attach(const pk_world *world, pk_checkpoint *checkpoint)
 {
     pk_store *store = checkpoint->artifact;
-    for (entry at = {0};
-         store->output_count < PK_MAX_OUTPUTS && next_entry(checkpoint->index, &at);) {
-        pk_extents extents = {0};
-        if (!at.is_output)
-            continue;
-        pk_output *output = &store->outputs[store->output_count++];
-        memcpy(output->path, at.name, sizeof output->path);
-        if (world->rank == 0 && pk_h5_extents(store->file, at.name, &extents)) {
-            output->size = pk_extents_size(extents);
-            output->written = at.written;
-            output->checksum = at.checksum;
-        }
-    }
+    store->output_count = list_outputs(checkpoint->index, store->outputs);
+    for (int i = 0; world->rank != 0 && i < store->output_count; i++)
+        pk_output_rewind(&store->outputs[i]);
     return (pk_archive){checkpoint, holds, restore, save};
 }
 

@@ -22,8 +22,9 @@ typedef enum pk_checkpoint_finding {
     PK_CHECKPOINT_SOUND
 } pk_checkpoint_finding;
 
-/* Opens the checkpoint and checks every value in it, and in the unfinished artifact. Unless it is
- * sound, it is closed again; `damage` then says why. */
+/* Opens the checkpoint, takes the unfinished artifact back to it, and checks every value in both.
+ * Unless it is sound, it is closed again; `damage` then says why. Any status there but PK_ERR_INPUT
+ * is a failure of this run, and no fault of the checkpoint. */
 pk_checkpoint_finding pk_checkpoint_inspect(pk_world *world, pk_checkpoint *checkpoint,
                                             const char *artifact_path, pk_error *damage);
 

@@ -126,6 +126,8 @@ pk_status pk_destination_start(pk_world *world, pk_destination *destination, con
     checkpoint->job = job;
     const pk_checkpoint_finding finding =
         pk_checkpoint_inspect(world, checkpoint, destination->partial_path, &damage);
+    if (!pk_ok(&damage) && damage.status != PK_ERR_INPUT)
+        return pk_fail(error, damage.status, "%s", damage.message);
     if (finding == PK_CHECKPOINT_FOREIGN && !destination->overwrite)
         return pk_fail(error, PK_ERR_INPUT,
                        "the checkpoint %s is of a job with other settings or data; finish that "
@@ -140,9 +142,9 @@ pk_status pk_destination_start(pk_world *world, pk_destination *destination, con
     checkpoint->needs_artifact = checkpoint->needs_artifact && destination->resumed;
     if (world->rank == 0 && !destination->resumed)
         unlink(checkpoint->path);
+    /* A new file, so that no straggler of a killed job still writes to it. */
     if (world->rank == 0 && !checkpoint->needs_artifact)
-        unlink(destination
-                   ->partial_path); /* so that no straggler of a killed job still writes to it */
+        unlink(destination->partial_path);
 
     destination->started = true;
     checkpoint->artifact = destination->store =

@@ -8,6 +8,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 pk_status pk_fail_to_write(const char *path, int code, pk_error *error)
@@ -27,6 +29,53 @@ static void check_hdf5(const pk_store *store, bool succeeded, pk_error *error)
         pk_fail_to_write(store->path, telling ? errno : 0, error);
 }
 
+/* HDF5 must not be the one to meet a file size limit, as close_hdf5 cannot hide that from it. */
+static pk_status check_size_limit(const pk_store *store, int64_t bytes, pk_error *error)
+{
+    enum { ROOM_FOR_RECORDS = 16 << 10 };
+    struct rlimit limit;
+    hsize_t size = 0;
+    if (store->file >= 0)
+        H5Fget_filesize(store->file, &size);
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
+        size + (hsize_t)bytes + ROOM_FOR_RECORDS > limit.rlim_cur)
+        pk_fail(error, PK_ERR_RUNTIME,
+                "cannot write %s: it would pass the file size limit of %s; raise that with "
+                "ulimit -f, or shorten output.save",
+                store->path, pk_format_bytes((double)limit.rlim_cur).text);
+    return error->status;
+}
+
+/* A close that cannot write leaves HDF5 with a freed file, on which it crashes in MPI_Finalize. So
+ * it closes a file in memory instead; what matters has been flushed before. */
+static void close_hdf5(pk_store *store)
+{
+    if (store->file < 0)
+        return;
+    void *descriptor = NULL;
+    const int sink = memfd_create("patchkern", MFD_CLOEXEC);
+    if (sink >= 0 && H5Fget_vfd_handle(store->file, H5P_DEFAULT, &descriptor) >= 0)
+        dup2(sink, *(int *)descriptor);
+    if (sink >= 0)
+        close(sink);
+    H5Fflush(store->file, H5F_SCOPE_LOCAL); /* only this gets its cache over a failed flush */
+    H5Fclose(store->file);
+    store->file = -1;
+}
+
+static void flush_hdf5(const pk_store *store, pk_error *error)
+{
+    if (pk_ok(error) && store->file >= 0)
+        check_hdf5(store, H5Fflush(store->file, H5F_SCOPE_LOCAL) >= 0, error);
+}
+
+static void flush_all(const pk_store *store, pk_error *error)
+{
+    flush_hdf5(store, error);
+    if (pk_ok(error) && fsync(store->descriptor) != 0 && errno != EINVAL)
+        pk_fail_to_write(store->path, errno, error);
+}
+
 pk_store *pk_store_open(pk_world *world, const char *path, pk_h5_mode mode, pk_error *error)
 {
     pk_store *store = pk_alloc(1, sizeof *store, error);
@@ -34,7 +83,7 @@ pk_store *pk_store_open(pk_world *world, const char *path, pk_h5_mode mode, pk_e
         store->path = path;
         store->file = store->descriptor = -1;
     }
-    if (store && pk_ok(error) && world->rank == 0) {
+    if (store && world->rank == 0 && check_size_limit(store, 0, error) == PK_OK) {
         store->file = pk_h5_open(path, mode);
         check_hdf5(store, store->file >= 0, error);
     }
@@ -54,8 +103,7 @@ void pk_store_destroy(pk_store *store)
 {
     if (!store)
         return;
-    if (store->file >= 0)
-        H5Fclose(store->file);
+    close_hdf5(store);
     if (store->descriptor >= 0)
         close(store->descriptor);
     free(store);
@@ -67,12 +115,11 @@ static int64_t lay_out(pk_world *world, pk_store *store, const char *path, pk_ex
 {
     int64_t offset = 0;
     if (pk_ok(error) && world->rank == 0) {
-        check_hdf5(store,
-                   pk_h5_lay_out(store->file, path, type, extents, &offset) &&
-                       H5Fflush(store->file, H5F_SCOPE_LOCAL) >= 0,
-                   error);
-        /* Not posix_fallocate: where the file system cannot reserve, that writes every block. */
         const int64_t bytes = pk_extents_size(extents) * (int64_t)H5Tget_size(type);
+        if (check_size_limit(store, pk_h5_exists(store->file, path) ? 0 : bytes, error) == PK_OK)
+            check_hdf5(store, pk_h5_lay_out(store->file, path, type, extents, &offset), error);
+        flush_hdf5(store, error);
+        /* Not posix_fallocate: where the file system cannot reserve, that writes every block. */
         if (pk_ok(error) && bytes > 0 && fallocate(store->descriptor, 0, offset, bytes) != 0 &&
             errno != EOPNOTSUPP && errno != ENOSYS && errno != EINTR)
             pk_fail_to_write(store->path, errno, error);
@@ -104,24 +151,31 @@ pk_output *pk_store_output(pk_world *world, pk_store *store, const char *path, p
     return output;
 }
 
-static void write_bytes(const pk_store *store, int64_t offset, const char *bytes, int64_t count,
+void pk_transfer_bytes(const char *path, int descriptor, bool writes, pk_range run, char *bytes,
+                       pk_error *error)
+{
+    while (pk_ok(error) && run.count > 0) {
+        const ssize_t moved = writes ? pwrite(descriptor, bytes, (size_t)run.count, run.first)
+                                     : pread(descriptor, bytes, (size_t)run.count, run.first);
+        if (moved > 0)
+            run.first += moved, bytes += moved, run.count -= moved;
+        else if (moved == 0 || errno != EINTR)
+            pk_fail_to_write(path, moved == 0 ? EIO : errno, error);
+    }
+}
+
+static void write_bytes(const pk_store *store, int64_t offset, const void *bytes, int64_t count,
                         pk_error *error)
 {
-    while (pk_ok(error) && count > 0) {
-        const ssize_t written = pwrite(store->descriptor, bytes, (size_t)count, offset);
-        if (written > 0)
-            offset += written, bytes += written, count -= written;
-        else if (written == 0 || errno != EINTR)
-            pk_fail_to_write(store->path, written == 0 ? ENOSPC : errno, error);
-    }
+    pk_transfer_bytes(store->path, store->descriptor, true, (pk_range){offset, count},
+                      (char *)bytes, error);
 }
 
 pk_status pk_output_write(pk_output *output, pk_range run, const double *values, pk_error *error)
 {
     if (!pk_ok(error))
         return error->status;
-    write_bytes(output->store, output->offset + 8 * run.first, (const char *)values, 8 * run.count,
-                error);
+    write_bytes(output->store, output->offset + 8 * run.first, values, 8 * run.count, error);
 #ifdef SYNC_FILE_RANGE_WRITE
     /* Let the disk start now, beside the computation, and not at the final sync. */
     if (run.count >= 1 << 16)
@@ -211,7 +265,8 @@ void pk_store_flag(pk_store *store, const char *object, const char *name, bool v
 void pk_store_text(pk_store *store, const char *object, const char *name, const char *value,
                    pk_error *error)
 {
-    if (pk_ok(error) && store->file >= 0)
+    if (pk_ok(error) && store->file >= 0 &&
+        check_size_limit(store, (int64_t)strlen(value), error) == PK_OK)
         check_hdf5(store, pk_h5_set_text(store->file, object, name, value), error);
 }
 
@@ -226,10 +281,7 @@ pk_status pk_store_sync(pk_world *world, pk_store *store, pk_error *error)
         if (world->rank != 0)
             pk_output_rewind(output);
     }
-    if (store->file >= 0)
-        check_hdf5(store, H5Fflush(store->file, H5F_SCOPE_LOCAL) >= 0, error);
-    if (fsync(store->descriptor) != 0 && errno != EINVAL)
-        pk_fail_to_write(store->path, errno, error);
+    flush_all(store, error);
     return pk_agree(world, error);
 }
 
@@ -244,12 +296,9 @@ pk_status pk_store_close(pk_world *world, pk_store *store, pk_error *error)
                     output->path, (long long)output->written, (long long)output->size);
         pk_store_text(store, output->path, "checksum", pk_format_hex(output->checksum).text, error);
     }
-    if (store->file >= 0) {
-        check_hdf5(store, H5Fclose(store->file) >= 0, error);
-        store->file = -1;
-        if (fsync(store->descriptor) != 0 && errno != EINVAL)
-            pk_fail_to_write(store->path, errno, error);
-    }
+    if (store->file >= 0)
+        flush_all(store, error);
+    close_hdf5(store);
     if (close(store->descriptor) != 0)
         pk_fail_to_write(store->path, errno, error);
     store->descriptor = -1;

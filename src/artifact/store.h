@@ -67,6 +67,10 @@ void pk_store_text(pk_store *store, const char *object, const char *name, const 
 /* Puts all that was written on disk, and gathers each output's count and checksum on rank 0. */
 pk_status pk_store_sync(pk_world *world, pk_store *store, pk_error *error);
 
+/* Local. Writes, or else reads, a whole run of bytes of the open file at `path`. */
+void pk_transfer_bytes(const char *path, int descriptor, bool writes, pk_range run, char *bytes,
+                       pk_error *error);
+
 /* Records that `path` could not be written, for the reason in `code`, an errno or 0. */
 pk_status pk_fail_to_write(const char *path, int code, pk_error *error);
 
