@@ -169,15 +169,6 @@ static void save_patch_features(pk_world *world, pk_split_run *split, pk_error *
     pk_stream_run(world, &stream, &split->done.patches, error);
 }
 
-static void save_feature_gram(pk_world *world, pk_split_run *split, pk_error *error)
-{
-    const pk_gram_consumer writer = gram_writer(world, split, error);
-    pk_output_rewind(writer.context);
-    if (pk_ok(error))
-        pk_model_feature_gram(world, split->model, split->data, writer, error);
-    split->done.gram_saved = true;
-}
-
 pk_status pk_split_finish(pk_world *world, pk_split_run *split, pk_error *error)
 {
     if (!pk_ok(error) || split->data->count == 0)
@@ -188,8 +179,9 @@ pk_status pk_split_finish(pk_world *world, pk_split_run *split, pk_error *error)
     if (pk_ok(error) && saves(split, PK_SAVE_Z))
         save_patch_features(world, split, error);
     if (pk_ok(error) && saves(split, PK_SAVE_GRAM) && pk_model_has_features(split->model) &&
-        !split->done.gram_saved)
-        save_feature_gram(world, split, error);
+        split->done.gram < split->data->count)
+        pk_model_feature_gram(world, split->model, split->data, gram_writer(world, split, error),
+                              &split->done.gram, error);
     pk_enter(world, PK_STAGE_WRITE);
     if (split->scores)
         pk_model_grade(split->model, split->data, split->scores,

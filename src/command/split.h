@@ -14,7 +14,7 @@ typedef struct pk_split_run {
     /* How far each pass has come. Like the scores, part of every checkpoint. */
     struct {
         int64_t fitted; /* training: the pass that feeds the solver, which also saves Z_pooled */
-        int64_t scored, patches, gram_saved;
+        int64_t scored, patches, gram;
         int64_t scored_by_solver;
     } done;
 } pk_split_run;

@@ -1,6 +1,7 @@
 #include "base/memory.h"
 #include "dist/monitor.h"
 #include "feature/methods.h"
+#include "feature/prepare.h"
 
 static const struct {
     pk_featmap_method *fit;
@@ -41,9 +42,7 @@ pk_status pk_featmap_fit(pk_world *world, const pk_featmap_request *request, pk_
     pk_enter(world, PK_STAGE_FACTOR);
     if (!restored && methods[method].fit(world, request, map, error) == PK_OK &&
         map->size.rank == 0)
-        pk_fail(error, PK_ERR_INPUT,
-                "the kernel is zero on the training patches: all are blank after "
-                "patches.preprocess; check data.train and patches.size");
+        pk_refuse_zero_kernel(error);
     if (pk_keep(world, "featmap.size", &map->size, sizeof map->size, error) == PK_OK && restored)
         pk_featmap_reserve(world, length, map, error);
     pk_agree(world, error);

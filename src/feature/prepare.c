@@ -200,3 +200,10 @@ pk_status pk_design_check(pk_world *world, const pk_design *design, const pk_dat
                 pk_config_choice_name("kernel.type", design->kernel.type), key, norms[1]);
     return error->status;
 }
+
+pk_status pk_refuse_zero_kernel(pk_error *error)
+{
+    return pk_fail(error, PK_ERR_INPUT,
+                   "the kernel is zero on the training patches: all are blank after "
+                   "patches.preprocess; check data.train and patches.size");
+}

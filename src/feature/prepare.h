@@ -17,6 +17,9 @@ pk_status pk_design_check_scale(pk_world *world, const pk_design *design, const 
 pk_status pk_design_check(pk_world *world, const pk_design *design, const pk_dataset *data,
                           const char *key, pk_error *error);
 
+/* For a training set on which the kernel turns out to be zero. */
+pk_status pk_refuse_zero_kernel(pk_error *error);
+
 /* The least and the greatest norm among the preprocessed patches. */
 pk_status pk_design_norms(pk_world *world, const pk_design *design, const pk_dataset *data,
                           double range[2], pk_error *error);

@@ -220,10 +220,11 @@ static pk_status collect_batch(pk_world *world, void *context, const pk_batch *b
     return pk_dmat_put(world, self->features, box, batch->values, error);
 }
 
-pk_status pk_stream_collect(pk_world *world, pk_stream stream, pk_dmat *features, pk_error *error)
+pk_status pk_stream_collect(pk_world *world, pk_stream stream, pk_dmat *features, int64_t *done,
+                            pk_error *error)
 {
     collector self = {features, stream.inputs.first};
     for (size_t i = 0; i < PK_COUNT(stream.consumers); i++)
         stream.consumers[i] = (pk_consumer){&self, i == 0 ? collect_batch : NULL};
-    return pk_stream_run(world, &stream, &(int64_t){0}, error);
+    return pk_stream_run(world, &stream, done, error);
 }

@@ -40,7 +40,8 @@ typedef struct pk_stream {
 pk_status pk_stream_run(pk_world *world, const pk_stream *stream, int64_t *done, pk_error *error);
 
 /* The features of stream.inputs as the first columns of a W r-row matrix; ignores the consumers. */
-pk_status pk_stream_collect(pk_world *world, pk_stream stream, pk_dmat *features, pk_error *error);
+pk_status pk_stream_collect(pk_world *world, pk_stream stream, pk_dmat *features, int64_t *done,
+                            pk_error *error);
 
 /* The most inputs in one round, and the bytes that a rank needs. Both read only the map's sizes. */
 int64_t pk_stream_round_size(const pk_world *world, const pk_stream *stream);

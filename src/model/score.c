@@ -104,7 +104,7 @@ pk_status pk_model_score(pk_world *world, const pk_scoring *scoring, int64_t *do
 }
 
 pk_status pk_model_feature_gram(pk_world *world, const pk_model *model, const pk_dataset *data,
-                                pk_gram_consumer consumer, pk_error *error)
+                                pk_gram_consumer consumer, int64_t *done, pk_error *error)
 {
     const pk_pooling *pooling = &model->design.pooling;
     const int64_t height = model->map.size.rank * pk_window_count(pooling),
@@ -113,20 +113,24 @@ pk_status pk_model_feature_gram(pk_world *world, const pk_model *model, const pk
     pk_dmat *train = pk_dmat_create(world, height, count, error);
     pk_dmat *others = pk_dmat_create(world, height, width, error);
     pk_dmat *panel = pk_dmat_create(world, count, width, error);
-    if (pk_agree(world, error) == PK_OK)
-        pk_stream_collect(world,
-                          pk_model_stream(model, pooling, &model->train, "features for gram"),
-                          train, error);
+    int64_t collected[2] = {0, 0};
+    pk_agree(world, error);
+    pk_keep(world, "feature_gram.collected", collected, sizeof collected, error);
+    pk_keep_matrix(world, "feature_gram.train", train, error);
+    pk_keep_matrix(world, "feature_gram.others", others, error);
+    pk_stream_collect(world, pk_model_stream(model, pooling, &model->train, "features for gram"),
+                      train, &collected[0], error);
     pk_stream stream = pk_model_stream(model, pooling, data, "features for gram");
-    for (int64_t first = 0; pk_ok(error) && first < data->count; first += width) {
-        stream.inputs = (pk_range){first, pk_min(width, data->count - first)};
+    for (; pk_ok(error) && *done < data->count; *done += stream.inputs.count, collected[1] = 0) {
+        stream.inputs = (pk_range){*done, pk_min(width, data->count - *done)};
         pk_dmat_shrink(panel, count, stream.inputs.count);
-        if (pk_stream_collect(world, stream, others, error) != PK_OK)
+        if (pk_stream_collect(world, stream, others, &collected[1], error) != PK_OK)
             break;
         pk_pgemm(world, 'T', 'N', count, stream.inputs.count, height, 1, pk_all(train),
                  pk_all(others), 0, pk_all(panel));
-        consumer.take(world, consumer.context, panel, first, error);
+        consumer.take(world, consumer.context, panel, *done, error);
     }
+    pk_forget(world, "feature_gram.");
     pk_dmat_destroy(panel);
     pk_dmat_destroy(others);
     pk_dmat_destroy(train);

@@ -26,9 +26,10 @@ typedef struct pk_scoring {
 pk_status pk_model_score(pk_world *world, const pk_scoring *scoring, int64_t *done,
                          pk_error *error);
 
-/* Hands the consumer the model's kernel between its training set and `data`, from the features. */
+/* Hands the consumer the model's kernel between its training set and `data`, from the features.
+ * It runs from input *done, and can resume as above. */
 pk_status pk_model_feature_gram(pk_world *world, const pk_model *model, const pk_dataset *data,
-                                pk_gram_consumer consumer, pk_error *error);
+                                pk_gram_consumer consumer, int64_t *done, pk_error *error);
 
 /* The inputs of `count` that H is formed for at once. */
 int64_t pk_gram_panel_width(int64_t count);

@@ -71,7 +71,8 @@ static void advance(descent *self, double momentum)
     self->next = spent;
 }
 
-/* One trial step. If the loss curves more than assumed, it only shortens the next. */
+/* One trial step. If the loss curves more than assumed, it only shortens the next, and does
+ * not count. */
 static void iterate(pk_world *world, descent *self, pk_error *error)
 {
     const int64_t size = pk_dmat_local_size(self->point);
@@ -95,12 +96,12 @@ static void iterate(pk_world *world, descent *self, pk_error *error)
                            &self->next, error) != PK_OK)
         return;
     const double met = curvature_met(world, self, sums[0]);
-    self->state.iteration++;
     if (met > self->state.curvature) {
         self->state.curvature = fmax(1.5 * self->state.curvature, 1.1 * met);
         return;
     }
     advance(self, momentum);
+    self->state.iteration++;
     self->state.clock = next_clock;
     if (met > 0)
         self->state.curvature *=
@@ -150,7 +151,7 @@ static void start(pk_world *world, descent *self, pk_error *error)
                            error) != PK_OK)
         return;
     memcpy(self->now.scores, self->next.scores, (size_t)self->own_scores * sizeof(double));
-    if (self->state.iteration == 0) {
+    if (self->state.curvature == 0) {
         const double slope = sqrt(pk_dmat_dot(world, self->now.gradient, self->now.gradient));
         self->state.curvature = fmax(slope / self->problem->radius, 1e-150);
         self->state.clock = 1;
