@@ -3,6 +3,7 @@
 #include "base/blas.h"
 #include "base/memory.h"
 #include "dist/algebra.h"
+#include "dist/monitor.h"
 #include "feature/gram.h"
 
 #include <string.h>
