@@ -32,7 +32,7 @@ int MPI_Finalize(void)
 }
 
 /* Open MPI's plugins stay loaded, so that what they hold stays reachable and has a name. */
-int dlclose(void *plugin);
+__attribute__((visibility("default"))) int dlclose(void *plugin);
 int dlclose(void *plugin)
 {
     (void)plugin;
