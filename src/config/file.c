@@ -87,6 +87,21 @@ static char *bare_value(char *value, pk_error *error)
     return pk_trim(value);
 }
 
+/* Text from a web page or a word processor has no-break spaces and curly quotes. What plain quotes
+ * enclose stays as it is. */
+static void undo_typography(char *line)
+{
+    char *from = line, *to = line;
+    while (*from && *from != '"') {
+        const bool space = strncmp(from, "\xc2\xa0", 2) == 0;
+        const bool quote =
+            strncmp(from, "\xe2\x80", 2) == 0 && (from[2] == '\x9c' || from[2] == '\x9d');
+        *to++ = (char)(space ? ' ' : quote ? '"' : *from);
+        from += space ? 2 : quote ? 3 : 1;
+    }
+    memmove(to, from, strlen(from) + 1);
+}
+
 static char *next_line(char *head, int size, void *context)
 {
     parser *self = context;
@@ -97,6 +112,7 @@ static char *next_line(char *head, int size, void *context)
     *end = '\0';
     self->line++;
 
+    undo_typography(line);
     line = pk_trim(line);
     const bool section = *line == '[', empty = !*line || strchr("#;", *line);
     char *cut = strpbrk(line, section ? "]" : "=:");

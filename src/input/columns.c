@@ -43,7 +43,12 @@ static void read_header(const pk_sample *sample, const pk_collector *out, pk_col
             assign(columns, column, rank);
         } else if (leading && is_index_name(name) && columns->values > 1) {
             assign(columns, column, PK_COLUMN_INDEX);
-            if (*name)
+            if (*name && pk_label_column_is(config, "first"))
+                pk_warn(out->request->reporter,
+                        "the column '%s' is skipped as an index, so the labels are those after it; "
+                        "name the column in data.label_column to be sure",
+                        name);
+            else if (*name)
                 pk_note(out->request->reporter, "the column '%s' is skipped as an index", name);
         }
     }

@@ -23,7 +23,10 @@ static void spell_number(double value, spelling *name, pk_error *error)
         pk_fail(error, PK_ERR_INPUT,
                 "the label %s is not a whole number; set data.task = regress for real targets",
                 pk_format_real(value).text);
-    snprintf(name->text, sizeof name->text, "%.0f", value + 0.0);
+    if (fabs(value) < 0x1p63)
+        snprintf(name->text, sizeof name->text, "%lld", (long long)value);
+    else
+        snprintf(name->text, sizeof name->text, "%.0f", value);
 }
 
 /* Integers go digit by digit, since a double would merge large ones. */

@@ -92,12 +92,26 @@ static void check_classes(const pk_dataset_request *request, const pk_dataset *d
     else if (found < available && (request->training || count >= AMPLE_INPUTS_A_CLASS * available))
         pk_warn(request->reporter, "the first %lld inputs of %s hold %lld of its %lld classes; %s",
                 count, key, found, (long long)available, cure);
+}
 
-    /* Digits sort before letters, so a stray "NA" or "Total" among numbers comes last. */
-    const char *last = pk_class_name(&data->classes, found - 1);
-    if (found > 2 && pk_is_digit(*pk_class_name(&data->classes, found - 2)) && !pk_is_digit(*last))
-        pk_warn(request->reporter, "%s has the label '%s' among numbers; it counts as a class", key,
-                last);
+static void warn_of_slips(const pk_dataset_request *request, const pk_classes *classes)
+{
+    enum { MOST_COMPARED = 1000 };
+    const int64_t count = classes->count;
+    /* Digits sort before letters, so a stray "NA" among numbers comes last. */
+    const char *last = pk_class_name(classes, count - 1);
+    if (count > 2 && pk_is_digit(*pk_class_name(classes, count - 2)) && !pk_is_digit(*last))
+        pk_warn(request->reporter, "%s has the label '%s' among numbers; it counts as a class",
+                key_of(request), last);
+    for (int64_t i = 0; !classes->numeric && count <= MOST_COMPARED && i < count; i++)
+        for (int64_t j = 0; j < i; j++) {
+            const char *name = pk_class_name(classes, i), *other = pk_class_name(classes, j);
+            if (name[1] && pk_same_name(name, other)) { /* single letters are classes in EMNIST */
+                pk_warn(request->reporter, "%s has both '%s' and '%s', which count as two classes",
+                        key_of(request), other, name);
+                return;
+            }
+        }
 }
 
 static void assemble(pk_collector *inputs, int64_t classes, pk_dataset *data, pk_error *error)
@@ -113,8 +127,10 @@ static void assemble(pk_collector *inputs, int64_t classes, pk_dataset *data, pk
     data->values = inputs->values;
     inputs->values = NULL;
     const pk_labels *labels = pk_collector_labels(inputs);
-    if (labels && pk_labels_choose(labels, inputs->rows, data, error) == PK_OK && data->labels)
+    if (labels && pk_labels_choose(labels, inputs->rows, data, error) == PK_OK && data->labels) {
         check_classes(inputs->request, data, classes, error);
+        warn_of_slips(inputs->request, &data->classes);
+    }
 }
 
 pk_status pk_dataset_read(const pk_dataset_request *request, pk_dataset *data, pk_error *error)

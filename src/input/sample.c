@@ -26,8 +26,8 @@ static int rank_in_list(const char *list, const char *name)
         if (strncasecmp(list, name, length) == 0 &&
             strchr(",", list[length + strspn(list + length, " ")]))
             return rank;
-        list = strchr(list, ',');
-        list += list != NULL;
+        const char *comma = strchr(list, ',');
+        list = comma ? comma + 1 : NULL;
     }
     return 0;
 }
@@ -198,8 +198,8 @@ static bool is_header(const pk_sample *sample, int index, const pk_collector *ou
         return true;
     if (odd_word || (from_zero && line->numbers > 2))
         pk_fail(error, PK_ERR_INPUT,
-                "line %lld may hold column names or values; set data.header to yes or no",
-                (long long)line->number);
+                "line %lld (%.60s) may hold column names or values; set data.header to yes or no",
+                (long long)line->number, line->text);
     return false;
 }
 
@@ -216,7 +216,7 @@ static const pk_sample_line *header_above(const pk_sample *sample, const pk_data
         return NULL;
     const pk_sample_line *last = &sample->lines[sample->first_row - 1];
     if (last->is_comment)
-        return NULL;
+        return config->header == PK_HEADER_YES && last->width == sample->width ? last : NULL;
     return last->width == sample->width || last->width > pk_max(2, sample->width / 2) ? last : NULL;
 }
 

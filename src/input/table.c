@@ -5,13 +5,15 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 typedef struct table {
     pk_columns columns;
     char separator;
     pk_decimal decimal;
     double *values, *targets;
-    int64_t rows, hidden_rows;
+    int64_t rows, hidden_rows, totals;
+    int64_t total_line; /* of the latest row, if that starts with a word such as Total */
     pk_collector *out;
 } table;
 
@@ -26,7 +28,13 @@ static char *skip_spaces(const char *at)
 static bool read_bare_number(const table *self, char **rest, double *value)
 {
     const char mark = (char)(self->decimal.mark == self->separator ? 0 : self->decimal.mark);
-    const char *end = pk_number_scan(skip_spaces(*rest), mark, value);
+    const char *start = skip_spaces(*rest);
+    const bool quoted = *start == '"';
+    const char *end = pk_number_scan(start + quoted, mark, value);
+    if (end && quoted)
+        end = *end == '"' ? end + 1 : NULL;
+    if (end && self->separator != ' ')
+        end = skip_spaces(end);
     if (!end || (*end && *end != self->separator))
         return false;
     *rest = *end ? (char *)end + 1 : NULL;
@@ -75,6 +83,19 @@ static int64_t read_cells(table *self, char *rest, pk_error *error)
     return column;
 }
 
+static bool starts_like_total(const char *line, char separator)
+{
+    static const char *const words[] = {"total", "totals", "grand total", "sum", "mean", "average"};
+    line += strspn(line, " \"");
+    for (size_t i = 0; !pk_is_digit(*line) && i < PK_COUNT(words); i++) {
+        const size_t length = strlen(words[i]);
+        if (strncasecmp(line, words[i], length) == 0 &&
+            (line[length] == separator || line[length] == '"'))
+            return true;
+    }
+    return false;
+}
+
 static void read_row(table *self, char *line, int64_t number, pk_error *error)
 {
     if (*line == '#') {
@@ -84,6 +105,9 @@ static void read_row(table *self, char *line, int64_t number, pk_error *error)
         self->hidden_rows += cells == self->columns.count;
         return;
     }
+    const bool is_total = starts_like_total(line, self->separator);
+    self->totals += is_total;
+    self->total_line = is_total ? number : 0;
     const int64_t cells = read_cells(self, line, error);
     if (cells != self->columns.count)
         pk_fail(error, PK_ERR_INPUT,
@@ -130,6 +154,9 @@ static pk_status read_table(pk_stream *stream, const char *name, pk_collector *o
         read_row(&self, line, stream->line, error);
     if (self.rows == 0)
         pk_fail(error, PK_ERR_INPUT, "it is empty below its header; check data.header");
+    if (self.totals == 1 && self.total_line > 0)
+        pk_fail(error, PK_ERR_INPUT, "line %lld sums up the table and is not an input; remove it",
+                (long long)self.total_line);
     if (pk_decimal_check(&self.decimal, error) == PK_OK && self.hidden_rows > 0)
         pk_warn(out->request->reporter, "%s: %lld rows start with # and are skipped as comments",
                 stream->path, (long long)self.hidden_rows);

@@ -1,0 +1,237 @@
+/* Text files, from their bytes to a data set. */
+#include "base/random.h"
+#include "input/dataset.h"
+#include "input/number.h"
+#include "support.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static void keep_warning(void *context, const char *message)
+{
+    pk_text_append(context, &(pk_error){0}, "(%s) ", message);
+}
+
+static void print_rows(const pk_dataset *data, pk_text *text, pk_error *error)
+{
+    for (int64_t i = 0; i < data->count; i++) {
+        if (data->labels)
+            pk_text_append(text, error, "%s", pk_class_name(&data->classes, data->labels[i]));
+        for (int64_t j = 0; j < data->target_count; j++)
+            pk_text_append(text, error, "<%g>", data->targets[i * data->target_count + j]);
+        for (int64_t j = 0; j < pk_shape_size(data->shape); j++) {
+            double value;
+            pk_dataset_values(data, i, (pk_range){j, 1}, &value);
+            pk_text_append(text, error, " %.12g", value);
+        }
+        pk_text_append(text, error, "/");
+    }
+}
+
+/* The warnings in brackets, then "label values/" for each row or else the error. */
+static char *outcome_of(const char *content, size_t size, const char *keys, pk_dtype *type)
+{
+    char path[] = "/tmp/patchkern-input-XXXXXX";
+    const int file = mkstemp(path);
+    ck_assert(write(file, content, size) == (ssize_t)size && close(file) == 0);
+    pk_error error = {0};
+    pk_config config;
+    pk_config_init(&config, &error);
+    pk_config_parse(&config, keys ? keys : "", "keys", &error);
+    pk_config_set(&config, "data.train", path, PK_FROM_FILE, &error);
+    pk_text text = {0};
+    const pk_reporter reporter = {&text, keep_warning};
+    const pk_dataset_request request = {&config.data, true, true, NULL, PK_MIB, &reporter};
+    pk_dataset data;
+    if (pk_dataset_read(&request, &data, &error) == PK_OK)
+        print_rows(&data, &text, &error);
+    else
+        pk_text_append(&text, &(pk_error){0}, "%s", error.message);
+    *type = data.type;
+    pk_dataset_release(&data);
+    pk_config_release(&config);
+    unlink(path);
+    return text.data;
+}
+
+typedef struct example {
+    const char *content, *outcome, *keys;
+} example;
+
+#define USUAL "1 0.5 7/2 -3 1200/"
+#define FIRST "data.label_column = first\n"
+
+static const example readable[] = {
+    {"label,a,b\n1,0.5,7\n2,-3,1200", USUAL},
+    {"\xef\xbb\xbf"
+     "CLASS;a;b\r\n1,0;0,5;7\r\n;;\r\n2,0;-3;1.200,0\r\n",
+     USUAL},
+    {"a\tb\tTarget\r.5\t7.\t+1\r-3\t1.2E3\t02\r", USUAL},
+    {"Run 4, May\n\n\"label\",\"a,\n\"\"x\"\"\",b,\n\"1\", \"0.5\" ,7,\n2,-3,\"1,200\",\n", USUAL},
+    {",label,0,1\n0,1,0.5,7\n1,2,-3,1200\n", USUAL},
+    {"Unnamed: 0,ID,a,b,label\n0,x,0.5,7,1\n1,y,-3,1200,2\n", USUAL},
+    {"\"a\" \"b\" \"class\"\n\"r1\" 0.5 7 1\n\"r2\" -3 1200 2\n", USUAL},
+    {"# made today\n# a b label\n0.5 7 1\n-3 1200 2\n", USUAL},
+    {"# y a b\n1 0.5 7\n2 -3 1200\n", USUAL, FIRST "data.header = yes"},
+    {"  1.0e+00   5.0e-01\t7 \n  2.0e+00  \xe2\x88\x92"
+     "3 1200\n",
+     USUAL, FIRST},
+    {"1 0,5 7\n2 -3,0 1200\n", USUAL, FIRST},
+    {",,1,0.5,7\n,,2,-3,1200\n", USUAL, FIRST},
+    {"0,1,2\n1,0.5,7\n2,-3,1200\n", USUAL, FIRST "data.header = yes"},
+    {"0,1,2\n1,4,5\n", "0 1 2/1 4 5/", FIRST "data.header = no"},
+    {"1;1,250\n2;3\n", "1 1.25/2 3/", FIRST "data.decimal = comma"},
+    {"1;1,250\n2;3\n", "1 1250/2 3/", FIRST "data.decimal = point"},
+    {"1;1,250\n2;0,5\n", "1 1.25/2 0.5/", FIRST},
+    {"target,5,7\nother,1,2\ntarget,3,4\n", "target 5 7/other 1 2/target 3 4/", FIRST},
+    {"a,Kind of it\nTrue,big cat\nFalse,dog\n", "big cat 1/dog 0/", "data.label_column=kind of it"},
+    {"u,x,v\n1,2,3.5\n", "<3.5><1> 2/", "data.label_column = v, u\ndata.task = regress"},
+    {"18446744073709551615,1\n18446744073709551614,2\n",
+     "18446744073709551615 1/18446744073709551614 2/", FIRST},
+    {"label,a\nx,1\ny,2\nz,3\nx,4\nz,5\n", "x 1/z 3/x 4/", "data.classes = z,x\ndata.n = 3"},
+    {"3\n+1 qid:4 1:0.5 3:7 # note\n", "3 0 0 0/1 0.5 0 7/"},
+    {"#c\n@ClassLabel TRUE a b\n@data\n1,2:3,4:a\n5,6:7,8:b\n", "a 1 3 2 4/b 5 7 6 8/"},
+};
+
+static const example doubtful[] = {
+    {"1,5,7\n2,3,4\n", "data.label_column"},
+    {"0,1,2\n1,4,5\n", "data.header", FIRST},
+    {"y,400,450\n1,4,5\n2,4,5\n", "data.header", FIRST},
+    {"1;1,250\n2;3\n", "data.decimal", FIRST},
+    {"1;1.250\n2;3\n", "data.decimal", FIRST},
+    {"1;0.25\n2;0,5\n", "line 2: column 2: '0,5' does not fit", FIRST},
+    {"label,class,a\n1,2,3\n", "several columns"},
+    {"u,v\n1,2\n", "the header on line 1 is: u,v", "data.label_column = w"},
+    {"label,a,b\n\n1,2,3\n2,3\n", "line 4: it has 2 cells, but line 1 has 3"},
+    {"1,2,3\n2,3,4,5\n1,2,3\n", "line 2: it has 4 cells", FIRST},
+    {"label,a,b\n1,,3\n", "line 2: column 2: the cell is empty"},
+    {"label,a\n1,1e999\n", "line 2: column 2"},
+    {"label,a\n1,-Inf\n", "infinity"},
+    {"label,a\nnan,1\n", "the label is missing"},
+    {"label,a\n0.5,1\n", "data.task = regress"},
+    {"label,a\nx,1\ny,2\nTotal,3\n", "line 4 sums up"},
+    {"label,a\n1,1\n2,2\nlabel,a\n", "line 4"},
+    {"label,a\n1,\"2\n2,3\n", "line 2 opens a quote"},
+    {"label,a\n1,1\n2,2\nNA,3\n", "(data.train has the label 'NA' among numbers"},
+    {"label,a\ncat,1\nCat,2\n", "(data.train has both 'Cat' and 'cat'"},
+    {"label,a\n1,1\n#3,4\n2,2\n", "1 rows start with #"},
+    {"label,a\n", "empty"},
+    {"\n <html><body>Not found", "HTML"},
+    {"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"},
+    {"1 2:1 2:3\n", "line 1: the index 2 follows 2"},
+    {"1 1:1\n2 1:nan\n", "line 2"},
+    {"1 2000000000:1\n", "run.memory"},
+    {"@classLabel true\n@data\n1,2:a\n1,2,3:b\n", "line 4: the series are of unequal length"},
+    {"@classLabel true\n@data\n1,?:a\n", "line 3: '?' is a missing value"},
+};
+
+START_TEST(a_readable_file_gives_its_rows)
+{
+    const example *file = &readable[_i];
+    char *outcome = outcome_of(file->content, strlen(file->content), file->keys, &(pk_dtype){0});
+    ck_assert_str_eq(outcome, file->outcome);
+    free(outcome);
+}
+END_TEST
+
+START_TEST(a_doubtful_file_names_the_cause)
+{
+    const example *file = &doubtful[_i];
+    char *outcome = outcome_of(file->content, strlen(file->content), file->keys, &(pk_dtype){0});
+    ck_assert_msg(strstr(outcome, file->outcome), "%s", outcome);
+    free(outcome);
+}
+END_TEST
+
+START_TEST(utf16_keeps_surrogate_pairs)
+{
+    static const char content[] = "\xfe\xff\xd8\x3d\xde\x00\0,\0"
+                                  "5\0\n\0\xe9\0,\0"
+                                  "7";
+    char *outcome = outcome_of(content, sizeof content - 1, FIRST, &(pk_dtype){0});
+    ck_assert_str_eq(outcome, "\xf0\x9f\x98\x80 5/\xc3\xa9 7/");
+    free(outcome);
+}
+END_TEST
+
+START_TEST(text_takes_the_narrowest_exact_type)
+{
+    static const struct {
+        const char *first, *second;
+        pk_dtype type;
+    } cases[] = {{"0", "255", PK_U8},    {"127", "-128", PK_I8},     {"255", "-1", PK_I16},
+                 {"7", "65535", PK_U16}, {"-1", "16777217", PK_I32}, {"300", "0.5", PK_F32},
+                 {"0.5", "0.1", PK_F64}, {"16777217", "0.5", PK_F64}};
+    for (size_t i = 0; i < PK_COUNT(cases); i++) {
+        char content[64], wanted[64];
+        snprintf(content, sizeof content, "1,%s\n2,%s\n", cases[i].first, cases[i].second);
+        snprintf(wanted, sizeof wanted, "1 %s/2 %s/", cases[i].first, cases[i].second);
+        pk_dtype type;
+        char *outcome = outcome_of(content, strlen(content), FIRST, &type);
+        ck_assert_str_eq(outcome, wanted);
+        ck_assert_int_eq(type, cases[i].type);
+        free(outcome);
+    }
+}
+END_TEST
+
+/* The reference takes the row with the next smallest draw, again and again. */
+START_TEST(shuffle_takes_the_rows_with_the_smallest_draws)
+{
+    enum { ROWS = 200, CHOSEN = 37 };
+    const uint64_t key = pk_draw_key(9, PK_DRAW_SHUFFLE);
+    pk_error error = {0};
+    pk_text content = {0}, wanted = {0};
+    bool taken[ROWS] = {0};
+    for (int row = 0; row < ROWS; row++)
+        pk_text_append(&content, &error, "%d,%d\n", row % 2, 3 * row);
+    for (int i = 0; i < CHOSEN; i++) {
+        int best = -1;
+        for (int row = 0; row < ROWS; row++)
+            if (!taken[row] && (best < 0 || pk_draw_bits(key, row) < pk_draw_bits(key, best)))
+                best = row;
+        taken[best] = true;
+        pk_text_append(&wanted, &error, "%d %d/", best % 2, 3 * best);
+    }
+    char *outcome = outcome_of(content.data, (size_t)content.length,
+                               FIRST "data.shuffle = 9\ndata.n = 37", &(pk_dtype){0});
+    ck_assert_str_eq(outcome, wanted.data);
+    free(outcome);
+    free(wanted.data);
+    free(content.data);
+}
+END_TEST
+
+/* Odd cases lie next to the midpoint of two doubles, where rounding twice goes wrong. */
+START_TEST(numbers_round_as_strtod_does)
+{
+    int wrong = 0;
+    for (int i = 0; i < 50000; i++) {
+        const double near =
+            ldexp(pk_draw_uniform(1, i) - 0.5, (int)(pk_draw_bits(2, i) % 160) - 80);
+        const long double exact = i % 2 ? ((long double)near + nextafter(near, 1e300)) / 2 : near;
+        char text[128];
+        snprintf(text, sizeof text, i % 3 ? "%.*Le" : "%.*Lf", (int)(pk_draw_bits(3, i) % 24),
+                 exact);
+        double value = NAN;
+        const char *end = pk_number_scan(text, '.', &value);
+        wrong += !end || *end || value != strtod(text, NULL);
+    }
+    ck_assert_int_eq(wrong, 0);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("text input");
+    TCase *tests = tcase_create("all");
+    tcase_add_loop_test(tests, a_readable_file_gives_its_rows, 0, PK_COUNT(readable));
+    tcase_add_loop_test(tests, a_doubtful_file_names_the_cause, 0, PK_COUNT(doubtful));
+    tcase_add_test(tests, utf16_keeps_surrogate_pairs);
+    tcase_add_test(tests, text_takes_the_narrowest_exact_type);
+    tcase_add_test(tests, shuffle_takes_the_rows_with_the_smallest_draws);
+    tcase_add_test(tests, numbers_round_as_strtod_does);
+    suite_add_tcase(suite, tests);
+    return suite;
+}
