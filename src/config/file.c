@@ -87,17 +87,24 @@ static char *bare_value(char *value, pk_error *error)
     return pk_trim(value);
 }
 
-/* Text from a web page or a word processor has no-break spaces and curly quotes. What plain quotes
- * enclose stays as it is. */
+/* Text from a web page or a word processor has no-break spaces, and curly quotes around a value.
+ * What plain quotes enclose stays as it is. */
 static void undo_typography(char *line)
 {
-    char *from = line, *to = line;
+    static const char no_break[] = "\xc2\xa0", opening[] = "\xe2\x80\x9c",
+                      closing[] = "\xe2\x80\x9d";
+    char *from = line, *to = line, last_mark = '\0';
+    bool curly = false;
     while (*from && *from != '"') {
-        const bool space = strncmp(from, "\xc2\xa0", 2) == 0;
-        const bool quote =
-            strncmp(from, "\xe2\x80", 2) == 0 && (from[2] == '\x9c' || from[2] == '\x9d');
-        *to++ = (char)(space ? ' ' : quote ? '"' : *from);
+        const bool space = strncmp(from, no_break, 2) == 0;
+        const bool quote = curly ? strncmp(from, closing, 3) == 0
+                                 : last_mark == '=' && strncmp(from, opening, 3) == 0;
+        const char letter = (char)(space ? ' ' : quote ? '"' : *from);
         from += space ? 2 : quote ? 3 : 1;
+        curly = curly != quote;
+        if (letter != ' ')
+            last_mark = letter;
+        *to++ = letter;
     }
     memmove(to, from, strlen(from) + 1);
 }

@@ -19,7 +19,7 @@ SPELLINGS = {
 
 @pytest.mark.parametrize("name", SPELLINGS)
 def test_spellings(pk, name):
-    folder = pk.folder / ("my data, 12:30 été#1;" + "x" * 200)
+    folder = pk.folder / ("my data, 12:30 “été”#1;" + "x" * 200)
     folder.mkdir()
     np.savez(folder / "a=b.npz", x=np.ones((3, 4, 5)), other=np.ones(2))
     config = pk.path(".ini")

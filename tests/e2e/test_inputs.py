@@ -116,7 +116,7 @@ def test_every_format_chooses_the_same_rows(pk):
     """The files span many read buffers and HDF5 blocks."""
     x = np.random.default_rng(3).integers(0, 256, (3000, 100))
     y = np.arange(3000) // 1000
-    choice = {"data.n": 7, "data.shuffle": 5, "data.classes": "0, +2"}
+    choice = {"data.n": 30, "data.shuffle": 5, "data.classes": "0, +2"}
     text = {"data.train": put(pk, csv(x, y)), "data.label_column": "first"}
     wanted = checksum(pk, {**text, **choice})
     whole = npy(x)
