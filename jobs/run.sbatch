@@ -64,11 +64,12 @@ choose_launcher() {
     fi
 }
 
-# The launchers pass USR1 on to the ranks, whereas TERM makes them kill the ranks.
+# The launchers pass USR1 on to the ranks, whereas TERM makes them kill the ranks. It is
+# repeated, since mpirun drops one that comes while the ranks are starting.
 # shellcheck disable=SC2317 # the trap calls it
 ask_to_stop() {
     interrupted=yes asked=yes
-    [ -z "$child" ] || kill -USR1 "$child" 2>/dev/null
+    while kill -USR1 "$child" 2>/dev/null; do sleep 5; done &
 }
 
 # bash runs traps only while it waits for a background command, and each one ends the wait.
@@ -117,6 +118,8 @@ fi
 
 program=$(find_program) ||
     die 2 "cannot find ${PATCHKERN:-patchkern}; run make, or set PATCHKERN to the program's path"
+# Without this, srun waits for ever on the peers of a rank that died before MPI_Init.
+export SLURM_WAIT=${SLURM_WAIT:-30}
 read -ra start <<<"$(choose_launcher)"
 say "job $SLURM_JOB_ID on $SLURM_JOB_NODELIST: ${start[*]} $program"
 run_to_the_end "${start[@]}" "$program" run "$@"

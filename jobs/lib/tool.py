@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import shutil
 import subprocess
@@ -67,6 +68,8 @@ def write_atomically(path: Path, text: str) -> None:
 
 def run_main(name: str, main: Callable[[], int]) -> NoReturn:
     """Exits with the status of `main`, or with one line for a failure that is not a bug."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="surrogateescape")  # a path need not be UTF-8
     try:
         sys.exit(main())
     except (Failure, OSError) as failure:

@@ -48,6 +48,10 @@ class Cluster:
             assert time.monotonic() < deadline, self.call("squeue", "--long")
             time.sleep(0.1)
 
+    def state_after_running(self, job):
+        self.wait_until(lambda: self.job(job)["JobState"] not in ("RUNNING", "COMPLETING"))
+        return self.job(job)["JobState"]
+
     def drain(self):
         self.wait_until(lambda: not self.queue())
 

@@ -73,8 +73,7 @@ def test_a_signalled_job_is_requeued_and_finishes(cluster, checkout, pk, launche
     images = random_images(160, 28)
     job, path, log = start_long_job(cluster, checkout, pk, images, launcher)
     cluster.call("scancel", "--batch", "--signal=USR1", job)  # as SLURM does before the time limit
-    cluster.wait_until(lambda: cluster.job(job)["JobState"] not in ("RUNNING", "COMPLETING"))
-    assert cluster.job(job)["JobState"] == "PENDING" and not path.exists(), log.read_text()
+    assert cluster.state_after_running(job) == "PENDING" and not path.exists(), log.read_text()
     cluster.call("scontrol", "update", f"job={job}", "StartTime=now")  # or it waits two minutes
     cluster.drain()
 
@@ -85,11 +84,33 @@ def test_a_signalled_job_is_requeued_and_finishes(cluster, checkout, pk, launche
     assert relative_error(Artifact(path)["train/gram"][::11, ::11], sample["train/gram"]) < 1e-13
 
 
+@pytest.mark.parametrize("launcher, second_rank", [("mpirun", "trap '' USR1"), ("auto", ":")],
+                         ids=["misses it", "dies of it"])
+def test_a_signal_during_start_up_still_requeues(cluster, checkout, pk, launcher, second_rank):
+    config = write_config(pk, random_images(2000, 28), "[factor]\nmethod = none\n")
+    slow_start = pk.path(".sh")
+    slow_start.write_text(f"""#!/bin/sh
+        if [ "$PMIX_RANK" = 0 ]; then trap '' USR1; else {second_rank}; fi
+        touch "ready$PMIX_RANK"
+        until [ -e go ]; do sleep 0.1; done
+        exec '{PROGRAM}' "$@"
+        """)
+    slow_start.chmod(0o755)
+    job = cluster.submit(*TWO_NODES, checkout / "jobs/run.sbatch", config, "output.path=a.h5",
+                         cwd=pk.folder, env={"PATCHKERN": str(slow_start), "SLURM_WAIT": "2",
+                                             "PATCHKERN_LAUNCHER": launcher})
+    cluster.wait_until(lambda: len(list(pk.folder.glob("ready?"))) == 2)
+    cluster.call("scancel", "--batch", "--signal=USR1", job)
+    log = pk.folder / f"slurm-{job}.out"
+    cluster.wait_until(lambda: "signal" in log.read_text().partition("\n")[2])
+    (pk.folder / "go").touch()
+    assert cluster.state_after_running(job) == "PENDING", log.read_text()
+
+
 def test_a_cancelled_job_keeps_its_checkpoint_and_is_not_requeued(cluster, checkout, pk):
     job, path, _ = start_long_job(cluster, checkout, pk, random_images(2000, 28), "mpirun")
     cluster.call("scancel", job)
-    cluster.wait_until(lambda: cluster.job(job)["JobState"] not in ("RUNNING", "COMPLETING"))
-    assert cluster.job(job)["JobState"] == "CANCELLED"
+    assert cluster.state_after_running(job) == "CANCELLED"
     assert path.with_suffix(".h5.checkpoint").exists()
 
 
