@@ -99,6 +99,9 @@ requeue() {
     else
         say "stopped; requeueing job $SLURM_JOB_ID"
         scontrol requeue "$SLURM_JOB_ID" || die 75 "cannot requeue; submit again to continue"
+        # Let SLURM end this attempt, so that its exit status cannot be taken for the next one's.
+        sleep 60 &
+        wait $!
     fi
 }
 

@@ -70,6 +70,8 @@ def running_cluster():
 @pytest.fixture
 def cluster(running_cluster):
     yield running_cluster
+    for log in sorted(running_cluster.folder.glob("log/*.log")):  # pytest shows them on failure
+        print(log.name, *log.read_text().splitlines()[-15:], sep="\n")
     running_cluster.call("scancel", f"--user={os.getuid()}")
     running_cluster.drain()
 

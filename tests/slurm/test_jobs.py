@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+import time
 
 import numpy as np
 import pytest
@@ -74,7 +75,8 @@ def test_a_signalled_job_is_requeued_and_finishes(cluster, checkout, pk, launche
     job, path, log = start_long_job(cluster, checkout, pk, images, launcher)
     cluster.call("scancel", "--batch", "--signal=USR1", job)  # as SLURM does before the time limit
     assert cluster.state_after_running(job) == "PENDING" and not path.exists(), log.read_text()
-    cluster.call("scontrol", "update", f"job={job}", "StartTime=now")  # or it waits two minutes
+    time.sleep(2)  # in place of SLURM's two minutes, in which the nodes forget the first attempt
+    cluster.call("scontrol", "update", f"job={job}", "StartTime=now")
     cluster.drain()
 
     assert (cluster.job(job)["JobState"], cluster.job(job)["Restarts"]) == ("COMPLETED", "1")
