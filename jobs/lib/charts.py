@@ -55,6 +55,8 @@ def _label_x(axes: Any, curves: Curves) -> None:
     if curves.numeric and _spans_decades(places, 4):
         axes.set_xscale("log")
         axes.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
+    if not curves.numeric:
+        axes.set_xlim(-0.5, len(places) - 0.5)
     step = 1 + (len(places) - 1) // 9 if curves.numeric else 1
     labels = [_literal(value, 24) for value in curves.positions][::step]
     axes.set_xticks(places[::step])
