@@ -59,7 +59,7 @@ static void share_values(pk_world *world, pk_dataset *data, pk_error *error)
                 "/dev/shm has no room for the inputs (%s), so each rank holds a copy",
                 pk_format_bytes((double)bytes).text);
     if (common) {
-        if (world->rank == 0)
+        if (data->values) /* on rank 0 */
             memcpy(common, data->values, (size_t)bytes);
         free(data->values);
         data->values = common;

@@ -210,7 +210,7 @@ pk_status pk_fit_nystrom(pk_world *world, const pk_featmap_request *request, pk_
     self.block = pk_alloc(1, sizeof *self.block, error);
     if (pk_agree(world, error) == PK_OK)
         begin(world, &self);
-    int64_t members[PROPOSALS];
+    int64_t members[PROPOSALS] = {0};
     while (pk_tick_dense(world, error) == PK_OK && self.rank < self.most &&
            propose(&self, members)) {
         pk_progress(&world->reporter, "choosing landmarks", "pivots", (double)self.rank,
