@@ -183,7 +183,11 @@ pk_status pk_collector_add(pk_collector *collector, const double *values, pk_err
     if (slot < 0)
         return error->status;
     pk_demand_add_values(&collector->demand, collector->length, values);
-    if (retype(collector, pk_demand_type(&collector->demand), error) == PK_OK)
+    const pk_dtype type = pk_demand_type(&collector->demand);
+    const size_t row_bytes = (size_t)collector->length * pk_dtype_size(collector->type);
+    if (type != collector->type) /* what a fresh slot holds need not fit the new type */
+        memset(collector->values + (size_t)slot * row_bytes, 0, row_bytes);
+    if (retype(collector, type, error) == PK_OK)
         pk_dtype_narrow(collector->type, values, slot * collector->length, collector->length,
                         collector->values);
     return error->status;

@@ -247,10 +247,23 @@ static void find_rows(pk_sample *sample, const pk_collector *out, pk_error *erro
     } else if (!sample->header && is_header(sample, first, out, error)) {
         sample->header = &sample->lines[sample->first_row++];
     }
-    for (const pk_sample_line *line = sample->lines; line < sample->lines + first; line++)
-        if (line != sample->header && !line->is_comment && line->numbers > 0)
-            pk_warn(out->request->reporter, "line %lld of a table is skipped as a title: %.60s",
+}
+
+/* A full line of words below the header may be units; anything else there is a faulty row. */
+static void review_skipped_lines(pk_sample *sample, const pk_reporter *reporter)
+{
+    for (int i = 0; i < sample->first_row; i++) {
+        const pk_sample_line *line = &sample->lines[i];
+        const bool below_header = sample->header && line > sample->header;
+        if (line == sample->header || line->is_comment)
+            continue;
+        if (below_header && (line->numbers > 0 || line->width < sample->width))
+            sample->first_row = i;
+        else if (below_header || line->numbers > 0 ||
+                 (!sample->header && line->width == sample->width))
+            pk_warn(reporter, "line %lld of a table is skipped as a title: %.60s",
                     (long long)line->number, line->text);
+    }
 }
 
 pk_status pk_sample_take(pk_stream *stream, const pk_collector *out, pk_sample *sample,
@@ -265,6 +278,8 @@ pk_status pk_sample_take(pk_stream *stream, const pk_collector *out, pk_sample *
     choose_separator(sample, out);
     sample->width = typical_width(sample);
     find_rows(sample, out, error);
+    if (pk_ok(error))
+        review_skipped_lines(sample, out->request->reporter);
     return error->status;
 }
 

@@ -1,5 +1,7 @@
 """Configs as people type them."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -10,7 +12,7 @@ SPELLINGS = {
     "utf-16": lambda text: text.encode("utf-16"),
     "big-endian utf-16": lambda text: ("\ufeff" + text).encode("utf-16-be"),
     "indents and comments": lambda text: text.replace("\n", " # why\n; note\n\t ").encode(),
-    "quotes": lambda text: text.replace("= ", '= "').replace("\n", '"\n').replace(']"', "]").encode(),
+    "quotes": lambda text: re.sub("= (.*)", r'= "\1"', text).encode(),
     "curly quotes": lambda text: text.replace("valid", "\u201cvalid\u201d").encode(),
     "no-break spaces": lambda text: text.replace(" = ", "\xa0=\xa0").encode(),
     "capitals": lambda text: text.replace("boundary = valid", "Boundary: VALID").encode(),

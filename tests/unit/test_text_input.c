@@ -80,6 +80,7 @@ static const example readable[] = {
     {"1 0,5 7\n2 -3,0 1200\n", USUAL, FIRST},
     {",,1,0.5,7\n,,2,-3,1200\n", USUAL, FIRST},
     {"0,1,2\n1,0.5,7\n2,-3,1200\n", USUAL, FIRST "data.header = yes"},
+    {"1,-4,5\n2,6,7\n", "1 -4 5/2 6 7/", FIRST}, /* the type changes at the first row */
     {"0,1,2\n1,4,5\n", "0 1 2/1 4 5/", FIRST "data.header = no"},
     {"1;1,250\n2;3\n", "1 1.25/2 3/", FIRST "data.decimal = comma"},
     {"1;1,250\n2;3\n", "1 1250/2 3/", FIRST "data.decimal = point"},
@@ -117,6 +118,8 @@ static const example doubtful[] = {
     {"label,a\ncat,1\nCat,2\n", "(data.train has both 'Cat' and 'cat'"},
     {"label,a\n1,1\n#3,4\n2,2\n", "1 rows start with #"},
     {"label,a\n", "empty"},
+    {"label,a\nx,\ny,2\nz,3\n", "line 2: column 2: the cell is empty"},
+    {"label,a\nname,cm\n1,2\n2,3\n", "(line 2 of a table is skipped as a title: name,cm) 1 2/2 3/"},
     {"\n <html><body>Not found", "HTML"},
     {"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"},
     {"1 2:1 2:3\n", "line 1: the index 2 follows 2"},
