@@ -122,6 +122,8 @@ install: all $(BUILD)/patchkern.1
 	    install -D -m 644 /dev/stdin $(call to_lib,pkgconfig/patchkern.pc)
 	install -D -m 644 $(BUILD)/patchkern.1 $(call to,$(MANUAL))
 	install -D -m 644 src/program/completion.bash $(call to,$(COMPLETION))
+	@old=$(call to,share/patchkern/jobs/run.sbatch); [ ! -e "$$old" ] || cmp -s jobs/run.sbatch "$$old" || \
+	    { cp -p --backup=numbered "$$old" "$$old.old" && echo "Earlier site settings: $$old.old"; }
 	@$(call sources_in,configs docs jobs README.md) | while read -r file; do \
 	    install -D -m "$$([ -x "$$file" ] && echo 755 || echo 644)" "$$file" \
 	        $(call to,share/patchkern/)"$$file" || exit; done

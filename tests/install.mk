@@ -2,4 +2,4 @@
 
 .PHONY: test-install
 test-install: | $(AFTER_DEPS)
-	PYTHONPATH=tests/e2e $(PYTHON) -m pytest -q tests/install
+	PYTHONPATH=tests/e2e $(PYTHON) -m pytest -q tests/install $(PYTEST_FLAGS)

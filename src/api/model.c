@@ -107,7 +107,7 @@ pk_status pk_model_predict(const pk_model *model, int64_t count, const double *i
                        "with another method");
     pk_world world = pk_world_solo();
     const pk_dataset data = admit(&world, model, count, images, scores, error);
-    if (data.count == 0)
+    if (!model || data.count == 0)
         return error->status;
     memset(scores, 0, (size_t)(count * model->outputs) * sizeof *scores);
     const pk_scoring scoring = {.model = model, .data = &data, .task = "scores", .scores = scores};
@@ -134,7 +134,7 @@ pk_status pk_model_features(const pk_model *model, int64_t count, const double *
                        "it with another method");
     pk_world world = pk_world_solo();
     const pk_dataset data = admit(&world, model, count, images, features, error);
-    if (data.count == 0)
+    if (!model || data.count == 0)
         return error->status;
     pk_stream stream = pk_model_stream(model, &model->design.pooling, &data, "features");
     stream.consumers[0] = (pk_consumer){features, copy_batch};

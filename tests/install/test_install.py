@@ -51,6 +51,11 @@ def unpack(tarball, folder):
 def install_from_tarball(tarball, folder, prefix):
     source = unpack(tarball, folder)
     shell(f"{MAKE} install PREFIX={prefix}", source)
+    script, kept = (prefix / f"share/patchkern/jobs/run.sbatch{end}" for end in ["", ".old"])
+    script.write_text("site settings")
+    shell(f"{MAKE} install PREFIX={prefix}", source)
+    assert kept.read_text() == "site settings" != script.read_text()
+    kept.unlink()
 
 
 def install_from_clone(tarball, folder, prefix):
