@@ -127,7 +127,7 @@ static bool is_across(const search *self, int64_t input, const double *scores, c
     double noise = 0;
     for (int64_t k = 0; k < model->outputs; k++)
         noise = fmax(noise, fabs(scores[k] - own[k]));
-    return pk_attack_lead(model, scores, before) > 4 * noise;
+    return pk_class_lead(model, scores, before) > 4 * noise;
 }
 
 /* Lengthens each step until predict clearly puts its end in another class. The last try is the
@@ -136,7 +136,7 @@ static void verify(pk_world *world, search *self, pk_range round, pk_range mine,
 {
     const int64_t size = self->size, outputs = self->plan.model->outputs;
     for (int push = 0; push <= PUSHES; push++) {
-        const double stretch = push < PUSHES ? 1 + PK_ATTACK_CLEARANCE * pow(3, push) : 1;
+        const double stretch = push < PUSHES ? 1 + PK_CLEARANCE * pow(3, push) : 1;
         bool any = false;
         for (int64_t i = 0; i < mine.count; i++) {
             for (int64_t at = i * size; self->pending[i] && at < (i + 1) * size; at++)
@@ -158,7 +158,7 @@ static void verify(pk_world *world, search *self, pk_range round, pk_range mine,
     }
     for (int64_t i = 0; i < mine.count; i++)
         if (self->pending[i])
-            memcpy(self->ends + i * size, self->origins + i * size, (size_t)size * sizeof(double));
+            pk_copy(size, self->origins + i * size, self->ends + i * size);
 }
 
 /* A round that a signal cuts short on any rank is dropped. */
@@ -176,7 +176,7 @@ static void run_round(pk_world *world, search *self, pk_output *output, pk_error
                           self->origins + i * size);
         self->pending[i] = pk_norm(size, self->steps + i * size) > 0;
     }
-    memcpy(self->ends, self->origins, (size_t)(mine.count * size) * sizeof(double));
+    pk_copy(mine.count * size, self->origins, self->ends);
     verify(world, self, round, mine, error);
     for (int64_t i = 0; i < mine.count; i++) {
         const double distance = pk_distance(size, self->ends + i * size, self->origins + i * size);

@@ -3,11 +3,9 @@
 #define PK_MODEL_ATTACK_H
 
 #include "model/surface.h"
+#include "model/trail.h"
 
 #include <signal.h>
-
-/* A step should end this share of its length past the boundary, to be clear of round-off. */
-#define PK_ATTACK_CLEARANCE 2e-4
 
 typedef struct pk_attack pk_attack;
 
@@ -29,8 +27,5 @@ double pk_attack_memory(const pk_attack_plan *plan);
 /* Writes for each input the shortest step found that ends on the boundary of its predicted class,
  * or zeros. Returns false if it gave up because *stop was set. */
 bool pk_attack_search(pk_attack *attack, pk_range inputs, double *steps);
-
-/* By how much the best other class beats class `own`; positive across the boundary. */
-double pk_attack_lead(const pk_model *model, const double *scores, int32_t own);
 
 #endif
