@@ -26,7 +26,8 @@ static char *value_in_force(const pk_key *key, const pk_config *config, pk_error
 
 static void append_quoted(pk_text *text, const char *value, pk_error *error)
 {
-    if (!strpbrk(value, "#;\"'") && *value != ' ' && value[strlen(value) - 1] != ' ') {
+    /* Outside quotes, the parser reads some characters that start with c2 or e2 as plain ones. */
+    if (!strpbrk(value, "#;\"'\t\xc2\xe2") && *value != ' ' && value[strlen(value) - 1] != ' ') {
         pk_text_append(text, error, "%s\n", value);
         return;
     }

@@ -95,7 +95,8 @@ def fully_connected(pk):
     with threadpool_limits(2):
         floor = baselines.fastest(syrk_and_cholesky, 2)
     ours = artifact["timing/fill"] + artifact["timing/solve"]
-    show("FC-NTK, n = 10,000: fill and solve", f"{ours / floor:.2f}x dsyrk and dpotrf, {ours:.1f} s")
+    show("FC-NTK, n = 10,000: fill and solve",
+         f"{ours / floor:.2f}x dsyrk and dpotrf, {ours:.1f} s")
 
 
 def dense(pk):
