@@ -5,7 +5,7 @@ LINTS = lint-format lint-layers lint-python lint-shell lint-docs lint-c
 lint: $(LINTS)
 $(LINTS): | $(AFTER_DEPS)
 
-C_FILES := $(sort $(shell find src include tests -name '*.[ch]'))
+C_FILES := $(sort $(shell find src include tests docs -name '*.[ch]'))
 
 # Tools have no extension, so their first line tells the language.
 starting_with = $(shell find $(1) -type f -exec awk '/^\#!.*$(2)/ { print FILENAME } { nextfile }' {} +)
@@ -23,7 +23,7 @@ lint-python:
 	$(if $(wildcard jobs),mypy --strict --scripts-are-modules --cache-dir $(BUILD)/mypy $(call python_in,jobs))
 
 lint-shell:
-	shellcheck $(call starting_with,$(SCRIPT_FOLDERS),sh$$)
+	shellcheck $(call starting_with,$(SCRIPT_FOLDERS),sh$$) $(wildcard src/program/*.bash)
 
 # ---- The table of keys in docs/config.md comes from the program.
 

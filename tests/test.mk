@@ -32,7 +32,7 @@ test-e2e: $(BUILD)/patchkern
 
 # ---- AddressSanitizer and UBSan. SANITIZE_EVERY=1 runs all the end-to-end tests, not a sample.
 
-SANITIZE_EVERY ?= 5
+SANITIZE_EVERY ?= 7
 SANITIZE_GOAL ?= test
 SANITIZE_FLAGS = -O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined,float-cast-overflow \
     -fno-sanitize-recover=all

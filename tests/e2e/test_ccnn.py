@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, logsumexp, softmax
 
-from driver import relative_error
+from driver import SANITIZED, relative_error
 from reference import Reference, problem, targets
 
 CCNN = {"kernel.type": "gaussian", "patches.boundary": "valid", "patches.preprocess": "unit",
@@ -72,6 +72,7 @@ def test_a_run_that_is_cut_short_says_so(pk):
     assert check_certificate(settings, artifact) > 1e-6
 
 
+@pytest.mark.skipif(SANITIZED, reason="slow there, and unit/test_ccnn.c covers the slices")
 def test_weights_too_large_for_one_slice(pk):
     random = np.random.default_rng(0)
     settings = {"data.train": random.normal(size=(3, 2700)), "data.task": "regress",

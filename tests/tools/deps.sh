@@ -13,7 +13,7 @@ packages_for() {
     case $1 in
     demo) echo "$images" ;;
     test | test-unit | test-e2e | sanitize) echo "$tests" ;;
-    test-install) echo "$tests" ;;
+    test-install) echo "$tests git groff-base" ;;
     test-slurm) echo "$tests slurm-wlm iproute2 util-linux libpmix-dev" ;;
     test-arm) echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user ;;
     lint) echo "check clang-format clang-tidy flake8 mypy shellcheck $python" ;;
