@@ -30,9 +30,10 @@ static void solve_on_gram(pk_world *world, run *self, const pk_problem *problem,
         pk_dmat_mirror(world, gram, error) == PK_OK)
         pk_store_matrix(world, self->job.store, "/train/gram", PK_EXTENTS(count, count), gram,
                         error);
-    if (pk_ok(error) && pk_dmat_dot(world, gram, gram) == 0)
+    if (pk_keep_matrix(world, "solver.gram", gram, error) == PK_OK &&
+        pk_dmat_dot(world, gram, gram) == 0)
         pk_refuse_zero_kernel(error);
-    if (pk_keep_matrix(world, "solver.gram", gram, error) == PK_OK && model->outputs > 0)
+    if (pk_ok(error) && model->outputs > 0)
         pk_solve_gram(world, problem, gram, solution, error);
     pk_forget(world, "solver.");
     pk_dmat_destroy(gram);
