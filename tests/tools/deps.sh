@@ -17,7 +17,7 @@ packages_for() {
     test-slurm) echo "$tests slurm-wlm iproute2 util-linux libpmix-dev" ;;
     test-arm) echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user ;;
     lint) echo "check clang-format clang-tidy flake8 mypy shellcheck $python" ;;
-    bench) echo "$python $images" ;;
+    bench) echo "$python python3-threadpoolctl $images" ;;
     fuzz) echo clang libclang-rt-dev "$python" ;;
     esac
 }
