@@ -39,35 +39,44 @@ enum {
     EXP2_TERMS = sizeof exp2_series / sizeof(real)
 };
 
-/* Horner's rule on the even and the odd terms apart: twice the chains, to hide the latency. */
-PK_INLINE vec polynomial(const real *series, int terms, vec x)
+/* Horner's rule for a panel's vectors in step, so that their chains hide each other's latency. */
+PK_INLINE void polynomials(const real *series, int terms, const vec *x, vec *out)
 {
-    const vec square = x * x;
-    vec chain[2] = {splat(series[terms - 1]), splat(series[terms - 2])};
+    EACH_VECTOR (v)
+        out[v] = splat(series[terms - 1]);
     PK_UNROLL
-    for (int power = terms - 3; power >= 0; power--) {
-        vec *own = &chain[(terms - 1 - power) % 2];
-        *own = *own * square + series[power];
+    for (int power = terms - 2; power >= 0; power--) {
+        EACH_VECTOR (v)
+            out[v] = pinned(out[v] * x[v] + series[power]);
     }
-    return chain[terms % 2] * x + chain[(terms - 1) % 2];
 }
 
-/* 2^t for t up to about 0; exactly 0 where the result would be subnormal. */
-PK_INLINE vec vec_exp2(vec t)
+/* 2^t in place, for t up to about 0; exactly 0 where the result would be subnormal. */
+PK_INLINE void powers_of_two(vec *t)
 {
-    /* Adding this rounds t to an integer, which lands in the low bits. */
-    const real rounder = BY_PRECISION(0x1.8p52, 0x1.8p23F);
-    const vec rounded = t + rounder;
-    const vec fraction = polynomial(exp2_series, EXP2_TERMS, t - (rounded - rounder));
     typedef BY_PRECISION(uint64_t, uint32_t) word __attribute__((vector_size(VECTOR_BYTES)));
-    const word scaled = (word)fraction + ((word)rounded << BY_PRECISION(52, 23));
-    return (vec)(scaled & (word)(t > (real)BY_PRECISION(-1021, -125)));
+    /* Adding `rounder` leaves t's nearest integer, and the exponent's bias, in the low bits. */
+    const real bias = BY_PRECISION(1023, 127), rounder = BY_PRECISION(0x1.8p52, 0x1.8p23F) + bias;
+    vec fractions[PANEL_VECTORS], scales[PANEL_VECTORS];
+    EACH_VECTOR (v) {
+        const vec limited = vec_max(splat(-bias), t[v]), rounded = limited + rounder;
+        fractions[v] = limited - (rounded - rounder);
+        scales[v] = (vec)((word)rounded << BY_PRECISION(52, 23));
+    }
+    polynomials(exp2_series, EXP2_TERMS, fractions, t);
+    EACH_VECTOR (v)
+        t[v] *= scales[v];
 }
 
-/* ntk between unit patches with inner product u, given s = 1 - |u|. */
-PK_INLINE vec ntk_of_unit(vec u, vec s)
+/* ntk between unit patches with inner products u, given accurate gaps 1 - |u|. */
+PK_INLINE void ntk_of_units(const real *products, const vec *gaps, vec *out)
 {
-    return vec_sqrt(s) * polynomial(ntk_series, NTK_TERMS, s) + (u + vec_abs(u));
+    polynomials(ntk_series, NTK_TERMS, gaps, out);
+    products = read_afresh(products);
+    EACH_VECTOR (v) {
+        const vec u = load(products + v * LANES);
+        out[v] = out[v] * vec_sqrt(gaps[v]) + (u + vec_abs(u));
+    }
 }
 
 #endif

@@ -1,5 +1,5 @@
 /* Copies patches into the layout and precision that the vector loops read. */
-#include "kernel/vector/products.h"
+#include "kernel/vector/formulas.h"
 #include "kernel/vector/variant.h"
 
 /* Writes patch `index` of a side, its values `stride` apart. Returns what its weight gains. */

@@ -11,6 +11,8 @@
 #define PK_PASTE(a, b) PK_PASTE_(a, b)
 #define PK_IN_VARIANT(name) PK_PASTE(name, PK_VARIANT)
 #define PK_INLINE static inline __attribute__((always_inline))
+/* For a hot loop that needs every register: inlined, it would share them with its callers. */
+#define PK_APART static __attribute__((noinline, unused))
 #define PK_UNROLL _Pragma("GCC unroll 16")
 
 #if PK_SINGLE
@@ -50,20 +52,29 @@ typedef real unaligned_vec __attribute__((vector_size(VECTOR_BYTES), aligned(siz
 /* A panel is the left patches that are handled together. */
 enum { LANES = VECTOR_BYTES / sizeof(real), PANEL_VECTORS = 4, PANEL = PANEL_VECTORS * LANES };
 
+#define EACH_VECTOR(v)                                                                             \
+    PK_UNROLL for (int64_t v = 0; v < PANEL_VECTORS; v++) /* NOLINT(bugprone-macro-parentheses) */
+
 PK_INLINE vec load(const real *from)
 {
     return *(const unaligned_vec *)from;
 }
 
-/* For a value that is used several times: GCC would load it again for each, and run out of ports.
- */
-PK_INLINE vec load_once(const real *from)
+/* Has the value ready in a register at this point. Left alone, GCC repeats loads until it runs out
+ * of ports, and lines up interleaved chains one behind the other. */
+PK_INLINE vec pinned(vec value)
 {
-    vec value = load(from);
 #ifdef X86
-    __asm__("" : "+v"(value));
+    __asm__ volatile("" : "+v"(value));
 #endif
     return value;
+}
+
+/* Makes the compiler load again what it would otherwise keep, and spill, across a long stretch. */
+PK_INLINE const real *read_afresh(const real *from)
+{
+    __asm__("" : "+r"(from));
+    return from;
 }
 
 PK_INLINE void store(real *to, vec value)
@@ -108,6 +119,15 @@ PK_INLINE vec vec_min(vec a, vec b)
 #else
     const vec_bits less = (vec_bits)(a < b);
     return (vec)(((vec_bits)a & less) | ((vec_bits)b & ~less));
+#endif
+}
+
+PK_INLINE vec vec_max(vec a, vec b)
+{
+#if defined(X86)
+    return X86(max)(a, b);
+#else
+    return -vec_min(-a, -b);
 #endif
 }
 

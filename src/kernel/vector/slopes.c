@@ -2,8 +2,7 @@
  * pull * a + stretch * b with two scalars, so a tile takes the products of sums.c, a map from them
  * to the pulls, and a second product of the same size. */
 #include "base/blas.h"
-#include "kernel/vector/functions.h"
-#include "kernel/vector/products.h"
+#include "kernel/vector/formulas.h"
 #include "kernel/vector/variant.h"
 
 #include <string.h>
@@ -15,8 +14,6 @@ enum { SHORT_CHUNK = 12 }; /* right patches whose partial slopes stay in the L1 
 /* Below this gap, the direction from one unit patch to the other is mostly round-off. */
 #define PARALLEL_GAP 1e-20
 
-typedef enum slope_rule { OF_NTK, OF_GAUSSIAN, OF_DISTANCE, OF_INVERSE } slope_rule;
-
 typedef struct slope_task {
     const pk_tiles *tiles;
     const double *shares;
@@ -24,16 +21,19 @@ typedef struct slope_task {
     double *out;
 } slope_task;
 
-/* The derivative of ntk_of_unit by u. That of sqrt(s) s^n is (n + 1/2) s^n / sqrt(s). */
-PK_INLINE vec ntk_pull(vec u, vec s)
+/* The derivative of ntk_of_units by u. That of sqrt(s) s^n is (n + 1/2) s^n / sqrt(s). */
+PK_INLINE void ntk_pulls(const column *mapped, vec out[PANEL_VECTORS])
 {
     real series[NTK_TERMS];
     PK_UNROLL
     for (int n = 0; n < NTK_TERMS; n++)
         series[n] = (n + 0.5) * ntk_series[n];
-    const vec steep = polynomial(series, NTK_TERMS, s) / vec_sqrt(s);
-    const vec even = 1 - (vec)((vec_bits)steep & (vec_bits)(s > PARALLEL_GAP));
-    return 1 + (vec)((vec_bits)even ^ sign_of(u));
+    polynomials(series, NTK_TERMS, mapped->gaps, out);
+    EACH_VECTOR (v) {
+        const vec gap = mapped->gaps[v], steep = out[v] / vec_sqrt(gap);
+        const vec even = 1 - (vec)((vec_bits)steep & (vec_bits)(gap > PARALLEL_GAP));
+        out[v] = 1 + (vec)((vec_bits)even ^ sign_of(mapped->products[v]));
+    }
 }
 
 PK_INLINE void load_shares(const slope_task *task, int64_t first, int64_t group, real out[PANEL])
@@ -50,37 +50,31 @@ PK_INLINE void load_shares(const slope_task *task, int64_t first, int64_t group,
 }
 
 /* Turns one panel's products into pulls in place, and adds to each right patch's stretch. */
-PK_INLINE void map_to_pulls(const slope_task *task, slope_rule rule, int64_t first, pk_range right,
+PK_INLINE void map_to_pulls(const slope_task *task, formula kind, int64_t first, pk_range right,
                             real *products, int64_t stride, vec *stretches)
 {
     const pk_tiles *tiles = task->tiles;
-    const real *left_exponents = (const real *)tiles->left.exponents + first;
-    const real gamma = tiles->kernel->gamma, rate = PK_LOG2_E * gamma;
-    const real near = ntk_near_gap(tiles->kernel);
+    const panel left = panel_at(tiles, first);
+    const real gamma = tiles->kernel->gamma;
     real shares[PANEL] = {0};
     for (int64_t j = right.first; j < right.first + right.count; j++, products += stride) {
         if (j == right.first || tiles->right_groups[j] != tiles->right_groups[j - 1])
             load_shares(task, first, tiles->right_groups[j], shares);
-        vec u[PANEL_VECTORS], gaps[PANEL_VECTORS], stretch = stretches[j - right.first];
-        PK_UNROLL
-        for (int64_t v = 0; v < PANEL_VECTORS; v++)
-            u[v] = load(products + v * LANES);
-        if (rule == OF_NTK)
-            ntk_gaps(tiles, left_panel(tiles, first), j, near, u, gaps);
-        PK_UNROLL
-        for (int64_t v = 0; v < PANEL_VECTORS; v++) {
+        column mapped;
+        vec slopes[PANEL_VECTORS], stretch = stretches[j - right.first];
+        map_column(kind, left, j, products, &mapped);
+        if (kind == NTK)
+            ntk_pulls(&mapped, slopes);
+        EACH_VECTOR (v) {
+            const vec value = mapped.values[v];
             vec pull = load(shares + v * LANES);
-            if (rule == OF_NTK) {
-                const vec slope = ntk_pull(u[v], gaps[v]);
-                stretch += pull * (ntk_of_unit(u[v], gaps[v]) - u[v] * slope);
-                pull *= slope;
-            } else if (rule == OF_INVERSE) {
-                pull /= (2 - u[v]) * (2 - u[v]);
+            if (kind == NTK) {
+                stretch += pull * (value - mapped.products[v] * slopes[v]);
+                pull *= slopes[v];
+            } else if (kind == INVERSE_POLYNOMIAL) {
+                pull *= value * value;
             } else {
-                const vec own =
-                    load(left_exponents + v * LANES) + ((const real *)tiles->right.exponents)[j];
-                pull *= 2 * gamma *
-                        vec_exp2(rule == OF_DISTANCE ? -rate * u[v] : 2 * rate * u[v] + own);
+                pull *= 2 * gamma * value;
                 stretch -= pull;
             }
             store(products + v * LANES, pull);
@@ -115,14 +109,13 @@ PK_INLINE void add_pulls(const real *left, int64_t length, const real *pulls, in
     for (int64_t j = 0; j < count; j++, pulls += PANEL, partial += length)
         for (int64_t c = 0; c < length; c++) {
             vec sum = partial[c];
-            PK_UNROLL
-            for (int64_t v = 0; v < PANEL_VECTORS; v++)
+            EACH_VECTOR (v)
                 sum += load(left + c * PANEL + v * LANES) * load(pulls + v * LANES);
             partial[c] = sum;
         }
 }
 
-PK_INLINE void slopes_of_short(const slope_task *task, slope_rule rule)
+PK_INLINE void slopes_of_short(const slope_task *task, formula kind)
 {
     const pk_tiles *tiles = task->tiles;
     const int64_t length = tiles->kernel->length;
@@ -132,8 +125,8 @@ PK_INLINE void slopes_of_short(const slope_task *task, slope_rule rule)
         vec stretches[SHORT_CHUNK] = {0};
         memset(partial, 0, (size_t)(right.count * length) * sizeof *partial);
         for (int64_t i = 0; i < tiles->left.count; i += PANEL) {
-            panel_products(tiles, rule == OF_DISTANCE, i, right, tiles->products);
-            map_to_pulls(task, rule, i, right, tiles->products, PANEL, stretches);
+            panel_products(tiles, kind == GAUSSIAN_OF_DISTANCE, i, right, tiles->products);
+            map_to_pulls(task, kind, i, right, tiles->products, PANEL, stretches);
             add_pulls(left_panel(tiles, i), length, tiles->products, right.count, partial);
         }
         for (int64_t c = 0; c < right.count * length; c++)
@@ -142,10 +135,11 @@ PK_INLINE void slopes_of_short(const slope_task *task, slope_rule rule)
     }
 }
 
-PK_INLINE void slopes_of_long(const slope_task *task, slope_rule rule)
+PK_INLINE void slopes_of_long(const slope_task *task, formula kind)
 {
     const pk_tiles *tiles = task->tiles;
-    const int64_t length = tiles->kernel->length, most = rule == OF_DISTANCE ? PANEL : PK_GEMM_LEFT;
+    const int64_t length = tiles->kernel->length,
+                  most = kind == GAUSSIAN_OF_DISTANCE ? PANEL : PK_GEMM_LEFT;
     real *pulls = tiles->products;
     for (int64_t j = 0; j < tiles->right.count; j += PK_GEMM_RIGHT) {
         const pk_range right = {j, pk_min(PK_GEMM_RIGHT, tiles->right.count - j)};
@@ -153,13 +147,13 @@ PK_INLINE void slopes_of_long(const slope_task *task, slope_rule rule)
         for (int64_t top = 0; top < tiles->left.count; top += most) {
             const int64_t rows = pk_min(most, pk_ceil_div(tiles->left.count - top, PANEL) * PANEL);
             const real *left = left_panel(tiles, top);
-            if (rule == OF_DISTANCE)
+            if (kind == GAUSSIAN_OF_DISTANCE)
                 panel_products(tiles, true, top, right, pulls);
             else
                 pk_dgemm('N', 'N', rows, right.count, length, 1, left, tiles->value_stride,
                          right_patch(tiles, j), length, 0, pulls, rows);
             for (int64_t i = 0; i < rows; i += PANEL)
-                map_to_pulls(task, rule, top + i, right, pulls + i, rows, stretches);
+                map_to_pulls(task, kind, top + i, right, pulls + i, rows, stretches);
             pk_dgemm('T', 'N', length, right.count, rows, 1, left, tiles->value_stride, pulls, rows,
                      1, task->out + j * length, length);
         }
@@ -167,31 +161,27 @@ PK_INLINE void slopes_of_long(const slope_task *task, slope_rule rule)
     }
 }
 
-PK_INLINE void slopes_by(const slope_task *task, slope_rule rule)
+PK_INLINE void slopes_by(const slope_task *task, formula kind)
 {
     if (task->tiles->kernel->length < PK_LONG_PATCH)
-        slopes_of_short(task, rule);
+        slopes_of_short(task, kind);
     else
-        slopes_of_long(task, rule);
+        slopes_of_long(task, kind);
 }
 
 void PK_IN_VARIANT(pk_add_slopes)(const pk_tiles *tiles, const double *shares, int64_t stride,
                                   double *out)
 {
     const slope_task task = {tiles, shares, stride, out};
-    switch (tiles->kernel->type) {
-    case PK_KERNEL_NTK:
-        slopes_by(&task, OF_NTK);
-        break;
-    case PK_KERNEL_INVERSE_POLYNOMIAL:
-        slopes_by(&task, OF_INVERSE);
-        break;
-    default:
-        if (gaussian_needs_distances(tiles))
-            slopes_by(&task, OF_DISTANCE);
-        else
-            slopes_by(&task, OF_GAUSSIAN);
-    }
+    const formula kind = formula_of(tiles);
+    if (kind == NTK)
+        slopes_by(&task, NTK);
+    else if (kind == GAUSSIAN)
+        slopes_by(&task, GAUSSIAN);
+    else if (kind == GAUSSIAN_OF_DISTANCE)
+        slopes_by(&task, GAUSSIAN_OF_DISTANCE);
+    else
+        slopes_by(&task, INVERSE_POLYNOMIAL);
 }
 
 #endif

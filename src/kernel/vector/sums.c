@@ -1,11 +1,8 @@
 /* Pooled sums of kernel values. Inner products for a panel go to a buffer in the L1 cache (or come
  * from BLAS, for long patches); each is then mapped and added in registers, and never stored. */
 #include "base/blas.h"
-#include "kernel/vector/functions.h"
-#include "kernel/vector/products.h"
+#include "kernel/vector/formulas.h"
 #include "kernel/vector/variant.h"
-
-typedef enum formula { NTK, GAUSSIAN, GAUSSIAN_OF_DISTANCE, INVERSE_POLYNOMIAL } formula;
 
 /* The products of the panel that starts at left patch `first` with a range of right patches. */
 typedef struct strip {
@@ -19,9 +16,8 @@ PK_INLINE void add_to_column(const pk_tiles *tiles, int64_t first, const vec sum
                              double *restrict out)
 {
     real lanes[PANEL];
-    PK_UNROLL
-    for (int v = 0; v < PANEL_VECTORS; v++)
-        store(lanes + (int64_t)v * LANES, sums[v]);
+    EACH_VECTOR (v)
+        store(lanes + v * LANES, sums[v]);
     const double *restrict weights = tiles->left_weights + first;
     if (first + PANEL <= tiles->left.count) {
 #pragma omp simd
@@ -36,38 +32,34 @@ PK_INLINE void add_to_column(const pk_tiles *tiles, int64_t first, const vec sum
 PK_INLINE void map_and_add(const pk_tiles *tiles, formula kind, strip at, double *out,
                            int64_t stride)
 {
-    const real *left = left_panel(tiles, at.first), *weights = tiles->right_weights;
-    const real *left_exponents = (const real *)tiles->left.exponents + at.first;
-    const real *right_exponents = tiles->right.exponents;
-    const real rate = (real)(PK_LOG2_E * tiles->kernel->gamma), near = ntk_near_gap(tiles->kernel);
-    const int64_t end = at.right.first + at.right.count;
+    const panel left = panel_at(tiles, at.first);
+    const real *weights = tiles->right_weights;
+    const int64_t *groups = tiles->right_groups, end = at.right.first + at.right.count;
     for (int64_t j = at.right.first; j < end;) {
-        const int64_t group = tiles->right_groups[j];
+        const int64_t group = groups[j];
         vec sums[PANEL_VECTORS] = {0};
-        for (; j < end && tiles->right_groups[j] == group; j++, at.products += at.stride) {
-            vec u[PANEL_VECTORS], gaps[PANEL_VECTORS];
-            PK_UNROLL
-            for (int v = 0; v < PANEL_VECTORS; v++)
-                u[v] = load(at.products + (int64_t)v * LANES);
-            if (kind == NTK)
-                ntk_gaps(tiles, left, j, near, u, gaps);
-            PK_UNROLL
-            for (int v = 0; v < PANEL_VECTORS; v++) {
-                vec value;
-                if (kind == NTK)
-                    value = ntk_of_unit(u[v], gaps[v]);
-                else if (kind == GAUSSIAN)
-                    value = vec_exp2(2 * rate * u[v] + (load(left_exponents + (int64_t)v * LANES) +
-                                                        right_exponents[j]));
-                else if (kind == GAUSSIAN_OF_DISTANCE)
-                    value = vec_exp2(-rate * u[v]);
-                else
-                    value = 1 / (2 - u[v]);
-                sums[v] += weights[j] * value;
-            }
+        for (; j < end && groups[j] == group; j++, at.products += at.stride) {
+            column mapped;
+            map_column(kind, left, j, at.products, &mapped);
+            EACH_VECTOR (v)
+                sums[v] += weights[j] * mapped.values[v];
         }
         add_to_column(tiles, at.first, sums, out + group * stride);
     }
+}
+
+/* Each call has a constant formula, so that the compiler builds a loop without branches for it. */
+PK_APART void map_strip(const pk_tiles *tiles, formula kind, const strip *at, double *out,
+                        int64_t stride)
+{
+    if (kind == NTK)
+        map_and_add(tiles, NTK, *at, out, stride);
+    else if (kind == GAUSSIAN)
+        map_and_add(tiles, GAUSSIAN, *at, out, stride);
+    else if (kind == GAUSSIAN_OF_DISTANCE)
+        map_and_add(tiles, GAUSSIAN_OF_DISTANCE, *at, out, stride);
+    else
+        map_and_add(tiles, INVERSE_POLYNOMIAL, *at, out, stride);
 }
 
 static bool panel_is_blank(const pk_tiles *tiles, int64_t first)
@@ -78,7 +70,7 @@ static bool panel_is_blank(const pk_tiles *tiles, int64_t first)
     return true;
 }
 
-PK_INLINE void sum_in_registers(const pk_tiles *tiles, formula kind, double *out, int64_t stride)
+static void sum_in_registers(const pk_tiles *tiles, formula kind, double *out, int64_t stride)
 {
     for (int64_t i = 0; i < tiles->left.count; i += PANEL) {
         if (panel_is_blank(tiles, i))
@@ -86,12 +78,12 @@ PK_INLINE void sum_in_registers(const pk_tiles *tiles, formula kind, double *out
         for (int64_t j = 0; j < tiles->right.count; j += PK_RIGHT_CHUNK) {
             const pk_range right = {j, pk_min(PK_RIGHT_CHUNK, tiles->right.count - j)};
             panel_products(tiles, kind == GAUSSIAN_OF_DISTANCE, i, right, tiles->products);
-            map_and_add(tiles, kind, (strip){i, right, tiles->products, PANEL}, out, stride);
+            map_strip(tiles, kind, &(strip){i, right, tiles->products, PANEL}, out, stride);
         }
     }
 }
 
-PK_INLINE void sum_through_blas(const pk_tiles *tiles, formula kind, double *out, int64_t stride)
+static void sum_through_blas(const pk_tiles *tiles, formula kind, double *out, int64_t stride)
 {
     const int64_t length = tiles->kernel->length;
     const int64_t lanes = pk_ceil_div(tiles->left.count, PANEL) * PANEL;
@@ -104,27 +96,15 @@ PK_INLINE void sum_through_blas(const pk_tiles *tiles, formula kind, double *out
             ('N', 'N', rows, right.count, length, 1, left_panel(tiles, top), tiles->value_stride,
              right_patch(tiles, j), length, 0, products, rows);
             for (int64_t i = 0; i < rows; i += PANEL)
-                map_and_add(tiles, kind, (strip){top + i, right, products + i, rows}, out, stride);
+                map_strip(tiles, kind, &(strip){top + i, right, products + i, rows}, out, stride);
         }
 }
 
-PK_INLINE void sum_all(const pk_tiles *tiles, formula kind, double *out, int64_t stride)
+void PK_IN_VARIANT(pk_add_sums)(const pk_tiles *tiles, double *out, int64_t stride)
 {
+    const formula kind = formula_of(tiles);
     if (tiles->kernel->length >= PK_LONG_PATCH && kind != GAUSSIAN_OF_DISTANCE)
         sum_through_blas(tiles, kind, out, stride);
     else
         sum_in_registers(tiles, kind, out, stride);
-}
-
-/* Each call has a constant formula, so that the compiler builds a loop without branches for it. */
-void PK_IN_VARIANT(pk_add_sums)(const pk_tiles *tiles, double *out, int64_t stride)
-{
-    if (tiles->kernel->type == PK_KERNEL_NTK)
-        sum_all(tiles, NTK, out, stride);
-    else if (tiles->kernel->type == PK_KERNEL_INVERSE_POLYNOMIAL)
-        sum_all(tiles, INVERSE_POLYNOMIAL, out, stride);
-    else if (gaussian_needs_distances(tiles))
-        sum_all(tiles, GAUSSIAN_OF_DISTANCE, out, stride);
-    else
-        sum_all(tiles, GAUSSIAN, out, stride);
 }
