@@ -115,6 +115,12 @@ pk_status pk_model_write(pk_world *world, pk_store *store, const pk_model *model
         pk_store_integer(store, "/model", size_names[i], head.sizes[i], error);
     pk_store_real(store, "/model", "origin", head.origin, error);
     pk_store_real(store, "/model", "divisor", head.divisor, error);
+    const pk_headings headings = model->train.headings;
+    if (headings.in_order != 0) {
+        pk_store_integer(store, "/model", "headings_in_order", (int64_t)headings.in_order, error);
+        pk_store_integer(store, "/model", "headings_in_any_order", (int64_t)headings.in_any_order,
+                         error);
+    }
     pk_store_text(store, "/model", "checksum", seal(&head, config_text, &model->classes).text,
                   error);
     return pk_agree(world, error);
@@ -286,6 +292,9 @@ static void read_arrays(pk_world *world, hid_t file, const header *head, const p
                                 .shape = model->design.geometry.input,
                                 .type = (pk_dtype)head->sizes[INPUT_TYPE],
                                 .divisor = head->divisor};
+    pk_headings *headings = &model->train.headings; /* only a table with a header leaves them */
+    pk_h5_get(file, "/model", "headings_in_order", H5T_NATIVE_INT64, &headings->in_order);
+    pk_h5_get(file, "/model", "headings_in_any_order", H5T_NATIVE_INT64, &headings->in_any_order);
     preprocess->whitening = pk_doubles(whitening, error);
     if (whitening > 0)
         pk_fetch_doubles(world, file, "/model/whitening", whitening, preprocess->whitening, error);

@@ -39,6 +39,10 @@ pk_status pk_load_test_data(pk_world *world, const pk_config *config, const pk_m
                 "data.test_labels has %lld target columns, but the training set has %lld; give the "
                 "same columns",
                 (long long)test->target_count, (long long)model->outputs);
+    if (pk_headings_are_permuted(test->headings, model->train.headings))
+        pk_fail(error, PK_ERR_INPUT,
+                "data.test has the columns of the training table in another order; put them in the "
+                "same order");
     int64_t unseen = 0;
     for (int64_t i = 0; model->outputs > 0 && test->labels && i < test->classes.count; i++)
         unseen += pk_classes_find(&model->classes, pk_class_name(&test->classes, i)) < 0;

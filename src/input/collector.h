@@ -29,6 +29,7 @@ typedef struct pk_collector {
     pk_labels carried;      /* a reader adds a row's label before it offers the row */
     pk_index_survey survey;
     bool from_table;
+    pk_headings headings;
 
     pk_row_shape shape;
     int64_t length; /* values in a row; 0 until the shape is known */

@@ -1,7 +1,9 @@
 #include "input/columns.h"
 
 #include "base/memory.h"
+#include "base/random.h"
 
+#include <ctype.h>
 #include <string.h>
 
 static void assign(pk_columns *columns, int64_t column, int32_t role)
@@ -200,4 +202,23 @@ pk_status pk_columns_assign(const pk_sample *sample, const char *path, const pk_
     if (columns->values == 0 && (out->purpose != PK_FOR_LABELS || columns->labels == 0))
         pk_fail(error, PK_ERR_INPUT, "it has no column of values; check data.label_column");
     return error->status;
+}
+
+pk_headings pk_columns_headings(const pk_sample *sample, const pk_columns *columns)
+{
+    pk_headings headings = {0};
+    if (!sample->header)
+        return headings;
+    const char *name = sample->header->storage;
+    for (int64_t column = columns->count - sample->header->width; column < columns->count;
+         column++, name = pk_sample_next_cell(name)) {
+        if (columns->roles[column] != PK_COLUMN_VALUE)
+            continue;
+        uint64_t hash = 0;
+        for (const unsigned char *at = (const unsigned char *)name; *at; at++)
+            hash = pk_draw_bits(hash, isascii(*at) ? tolower(*at) : *at);
+        headings.in_order = pk_mix(headings.in_order + hash);
+        headings.in_any_order += hash;
+    }
+    return headings;
 }

@@ -16,4 +16,6 @@ typedef struct pk_columns {
 pk_status pk_columns_assign(const pk_sample *sample, const char *path, const pk_collector *out,
                             pk_columns *columns, pk_error *error);
 
+pk_headings pk_columns_headings(const pk_sample *sample, const pk_columns *columns);
+
 #endif

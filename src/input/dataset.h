@@ -11,6 +11,16 @@ typedef struct pk_shape {
     int64_t height, width, channels;
 } pk_shape;
 
+/* Checksums of the names above a table's values; 0 without a header. */
+typedef struct pk_headings {
+    uint64_t in_order, in_any_order;
+} pk_headings;
+
+static inline bool pk_headings_are_permuted(pk_headings a, pk_headings b)
+{
+    return a.in_any_order == b.in_any_order && a.in_order != b.in_order;
+}
+
 typedef struct pk_dataset {
     int64_t count;
     pk_shape shape;
@@ -18,6 +28,7 @@ typedef struct pk_dataset {
     void *values;        /* count x height x width x channels, all finite, before the divisor */
     size_t mapped_bytes; /* nonzero if `values` is a mapping that a node's ranks share */
     double divisor;
+    pk_headings headings;
 
     pk_classes classes; /* those that occur in this set */
     int32_t *labels;    /* indices into `classes`; NULL without labels, and for regression */

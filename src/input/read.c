@@ -124,6 +124,7 @@ static void assemble(pk_collector *inputs, int64_t classes, pk_dataset *data, pk
         return;
     data->count = inputs->count;
     data->type = inputs->type;
+    data->headings = inputs->headings;
     data->values = inputs->values;
     inputs->values = NULL;
     const pk_labels *labels = pk_collector_labels(inputs);

@@ -131,6 +131,13 @@ static pk_status prepare(table *self, const pk_sample *sample, const char *path,
     self->decimal = (pk_decimal){mark, mark != 0, .doubt_point = sample->separator == ';'};
     if (pk_columns_assign(sample, path, out, &self->columns, error) != PK_OK)
         return error->status;
+    const pk_headings headings = pk_columns_headings(sample, &self->columns);
+    if (pk_headings_are_permuted(headings, out->headings))
+        return pk_fail(
+            error, PK_ERR_INPUT,
+            "its columns are those of an earlier file in another order; give all files one order");
+    if (sample->header)
+        out->headings = headings;
     if (self->columns.values > 0)
         pk_collector_shape(out, (pk_row_shape){1, {self->columns.values}}, error);
     self->values = pk_collector_scratch(out, self->columns.values, error);

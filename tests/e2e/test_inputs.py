@@ -169,6 +169,19 @@ def test_predict_reads_tables_with_or_without_labels(pk):
     assert list(bare["test/predictions"]) == list(Y) and "test/labels" not in bare
 
 
+def test_the_same_columns_in_another_order_are_refused(pk):
+    def table(names, suffix=""):
+        return put(pk, f"label,{','.join(names)}\n".encode() + csv(FLAT[:, :3], Y), suffix)
+
+    settings = {**QUICK, "data.train": table("abc", ".csv")}
+    model = pk.run({**settings, "data.test": table("ABC")})
+    assert pk.predict(model, {"data.test": table("xyz")})["metrics/test_accuracy"] == 1
+    swapped = {"data.test": table("aCb", ".csv")}
+    assert "another order" in pk.error("run", {**settings, **swapped}, ranks=2)
+    assert "another order" in pk.error("predict", swapped, model.path)
+    assert "another order" in pk.error("run", {**QUICK, "data.train": pk.folder / "*.csv"})
+
+
 def test_dots(pk):
     x = np.zeros((2, 4, 5))
     x[:, 2, 2] = 1, -1
