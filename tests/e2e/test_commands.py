@@ -117,6 +117,16 @@ def test_plan_bounds_the_real_memory_and_file(pk, ranks, count, extra):
     assert 1 <= plan["output_bytes"] / artifact.path.stat().st_size < 1.5
 
 
+def test_the_example_in_the_manual_reads_the_demo(pk, monkeypatch, capsys):
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/artifact.md").read_text(), re.S)
+    (pk.folder / "build").mkdir()
+    demo = pk.run({"data.n": 40, "output.path": pk.folder / "build/demo.h5"},
+                  ROOT / "configs/demo.ini")
+    monkeypatch.chdir(pk.folder)
+    exec(example, {})
+    assert capsys.readouterr().out.endswith(f"accuracy {demo['metrics/test_accuracy']}\n")
+
+
 @pytest.mark.parametrize("config", sorted((ROOT / "configs").glob("*.ini")), ids=lambda p: p.name)
 def test_every_shipped_config_can_be_planned(pk, config):
     # A second layer reads the artifact of a first, for which a small one stands in.

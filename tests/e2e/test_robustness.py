@@ -7,7 +7,8 @@ import subprocess
 import numpy as np
 import pytest
 
-from driver import ENVIRONMENT, ROOT, PROGRAM, TIMEOUT, Artifact, relative_error
+from driver import ENVIRONMENT, ROOT, TIMEOUT, Artifact, relative_error
+from job_tools import call_tool
 
 RIDGE = {"solve.method": "ridge", "solve.lambda": 1e-2}
 NYSTROM = {"factor.method": "nystrom", "factor.rank": 24}
@@ -163,10 +164,20 @@ def test_a_stopped_search_resumes(pk):
 
 
 def test_the_dots_experiment(tmp_path):
-    subprocess.run([ROOT / "jobs/invariance", "dots", "--dir", tmp_path, "--sides", "4,9"],
-                   env={**ENVIRONMENT, "PATCHKERN": str(PROGRAM)}, timeout=TIMEOUT, check=True)
+    call_tool("invariance", "dots", "--dir", tmp_path, "--sides", "4,9")
     with open(tmp_path / "dots.csv") as file:
         rows = list(csv.DictReader(file))
     assert [float(row["fc_ntk"]) for row in rows] == pytest.approx([1, 1], rel=1e-3)
     assert [float(row["cntk_gap"]) for row in rows] == pytest.approx([1 / 4, 1 / 9], rel=1e-3)
     assert (tmp_path / "dots.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_fashion_experiment(tmp_path):
+    call_tool("invariance", "fashion", "--dir", tmp_path, "--windows", 2, "--attacked", 3)
+    with open(tmp_path / "fashion.csv") as file:
+        rows = list(csv.DictReader(file))
+    assert [row["model"] for row in rows] == ["fc_ntk", "window_2"]
+    for row in rows:
+        for suffix, name in (".h5", "test_accuracy"), ("-robustness.h5", "median_distance"):
+            stored = Artifact(tmp_path / (row["model"] + suffix))[f"metrics/{name}"]
+            assert float(row[name]) == pytest.approx(stored, rel=1e-5)
