@@ -1,5 +1,6 @@
 /* The dense route: every rank fills its own tiles of K, and the grid factors it. */
 #include "base/memory.h"
+#include "base/random.h"
 #include "dist/algebra.h"
 #include "dist/monitor.h"
 #include "dist/pivoted.h"
@@ -87,12 +88,31 @@ pk_status pk_fit_cholesky(pk_world *world, const pk_featmap_request *request, pk
     return error->status;
 }
 
-/* Turns the eigenvectors U into U D^(-1/2), over the eigenvalues that count. */
-static void keep_leading(const pk_featmap_request *request, const double *values, double threshold,
-                         pk_featmap *map)
+/* Turns U into U D^(-1/2). The sign of an eigenvector depends on the grid, so each is turned
+ * towards one drawn vector. */
+static void scale_vectors(pk_world *world, const double *values, pk_dmat *vectors, pk_error *error)
+{
+    const int64_t order = vectors->rows.count, height = vectors->rows.local_count;
+    double *probe = pk_doubles(order, error), *overlaps = pk_doubles(order, error);
+    for (int64_t i = 0; probe && i < order; i++)
+        probe[i] = pk_draw_uniform(pk_draw_key(0, PK_DRAW_PROBE), i);
+    if (pk_agree(world, error) == PK_OK)
+        pk_dmat_apply(world, 'T', vectors, 1, probe, overlaps, error);
+    for (int64_t j = 0; pk_ok(error) && j < vectors->columns.local_count; j++) {
+        const int64_t column = pk_axis_global(&vectors->columns, j);
+        const double scale = copysign(1 / sqrt(values[column]), overlaps[column]);
+        for (int64_t i = 0; i < height; i++)
+            vectors->values[i + j * height] *= scale;
+    }
+    free(overlaps);
+    free(probe);
+}
+
+static void keep_leading(pk_world *world, const pk_featmap_request *request, const double *values,
+                         double threshold, pk_featmap *map, pk_error *error)
 {
     pk_dmat *vectors = map->factor;
-    const int64_t order = vectors->rows.count, height = vectors->rows.local_count;
+    const int64_t order = vectors->rows.count;
     int64_t rank = 0;
     while (rank < pk_request_rank(request) && values[rank] > threshold)
         rank++;
@@ -101,12 +121,15 @@ static void keep_leading(const pk_featmap_request *request, const double *values
         trace += values[i];
         dropped = i == rank ? trace : dropped;
     }
+    if (rank > 0 && rank < order && values[rank] > fmax(threshold, (1 - 1e-9) * values[rank - 1]))
+        pk_warn(
+            &world->reporter,
+            "factor.rank = %lld cuts through equal eigenvalues, so round-off decides which vectors "
+            "are kept; choose another rank for results that repeat on any number of ranks",
+            (long long)rank);
     pk_dmat_shrink(vectors, order, rank);
-    for (int64_t j = 0; j < vectors->columns.local_count; j++) {
-        const double scale = 1 / sqrt(values[pk_axis_global(&vectors->columns, j)]);
-        for (int64_t i = 0; i < height; i++)
-            vectors->values[i + j * height] *= scale;
-    }
+    if (rank > 0)
+        scale_vectors(world, values, vectors, error);
     map->size.rank = rank;
     map->size.landmark_count = order;
     map->size.residual_trace = fmax(dropped / trace, 0);
@@ -125,7 +148,8 @@ pk_status pk_fit_eigen(pk_world *world, const pk_featmap_request *request, pk_fe
         pk_note(&world->reporter, "finding the eigenvectors of K, of order %lld", (long long)order);
     }
     if (pk_ok(error) && pk_dmat_eigen(world, k, values, error) == PK_OK) {
-        keep_leading(request, values, request->config->factor.tolerance * largest, map);
+        keep_leading(world, request, values, request->config->factor.tolerance * largest, map,
+                     error);
         take_landmarks(world, request, NULL, map, error);
     }
     free(values);

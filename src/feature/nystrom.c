@@ -9,7 +9,11 @@
 #include "feature/methods.h"
 #include "kernel/tiles.h"
 
-enum { PROPOSALS = 96, RESIDUAL_SAMPLE = 10000, RESIDUAL_BATCH = 256 };
+enum { PROPOSALS = 96, RESIDUAL_SAMPLE = 10000, RESIDUAL_BATCH = 256, FEWEST_LIT = 100 };
+
+/* Features divide kernel values by the pivots. Smaller ones would magnify the round-off of single
+ * precision until the solver fits it. */
+#define LEAST_SINGLE_TOLERANCE 1e-5
 
 typedef struct sampler {
     const pk_featmap_request *request;
@@ -39,6 +43,12 @@ static void add_member(const sampler *self, pk_patches *view, int64_t member)
                                                 self->size, member));
 }
 
+static bool precision_limits_rank(const pk_featmap_request *request)
+{
+    return request->design->kernel.single &&
+           request->config->factor.tolerance < LEAST_SINGLE_TOLERANCE;
+}
+
 static void begin(pk_world *world, sampler *self)
 {
     for (int64_t i = 0; i < self->mine.count; i++)
@@ -47,9 +57,11 @@ static void begin(pk_world *world, sampler *self)
     for (int64_t i = 0; i < self->mine.count; i++, patch += self->kernel.length)
         self->residual[self->mine.first + i] = pk_kernel_value(&self->kernel, patch, patch);
     pk_world_sum(world, self->residual, self->size);
+    const double tolerance = precision_limits_rank(self->request)
+                                 ? LEAST_SINGLE_TOLERANCE
+                                 : self->request->config->factor.tolerance;
     for (int64_t i = 0; i < self->size; i++)
-        self->threshold =
-            fmax(self->threshold, self->request->config->factor.tolerance * self->residual[i]);
+        self->threshold = fmax(self->threshold, tolerance * self->residual[i]);
 }
 
 /* Draws in proportion to the residual diagonal. Returns false if none of it is left. */
@@ -138,17 +150,17 @@ static void extend(pk_world *world, sampler *self, const int64_t *members)
         self->residual[members[0]] = 0;
 }
 
-/* trace(K - Q Q') / trace K, over all patches or a fresh sample of them. */
-static double residual_trace(pk_world *world, sampler *self, pk_error *error)
+/* Over `size` freshly drawn patches: the traces of K - Q Q' and of K, and how many add to them. */
+static void sum_traces(pk_world *world, sampler *self, int64_t size, double sums[3],
+                       pk_error *error)
 {
     const pk_featmap_request *request = self->request;
-    const int64_t order = pk_request_order(request), size = pk_min(order, RESIDUAL_SAMPLE),
-                  rank = self->rank;
+    const int64_t order = pk_request_order(request), rank = self->rank;
     const uint64_t key = pk_draw_key(request->config->run.seed, PK_DRAW_RESIDUAL);
     const pk_range mine = pk_world_share(world, size);
     const pk_groups landmarks = pk_groups_plain(rank, self->landmarks);
     pk_patches *view = pk_design_view(request->design, request->train, RESIDUAL_BATCH, error);
-    double *features = pk_doubles(rank * RESIDUAL_BATCH, error), sums[2] = {0, 0};
+    double *features = pk_doubles(rank * RESIDUAL_BATCH, error);
     pk_tiles_set_left(self->tiles, &landmarks);
     for (int64_t done = 0; pk_ok(error) && done < mine.count; done += RESIDUAL_BATCH) {
         pk_patches_clear(view);
@@ -162,23 +174,48 @@ static double residual_trace(pk_world *world, sampler *self, pk_error *error)
             const double diagonal = pk_kernel_value(&self->kernel, patch, patch);
             sums[0] += diagonal - pk_dot(rank, features + j * rank, features + j * rank);
             sums[1] += diagonal;
+            sums[2] += diagonal > 0;
         }
     }
     free(features);
     pk_patches_destroy(view);
-    pk_world_sum(world, sums, 2);
-    return fmax(sums[0] / sums[1], 0);
+    pk_world_sum(world, sums, 3);
+}
+
+/* trace(K - Q Q') / trace K. The sample grows while it is nearly all blank. */
+static double residual_trace(pk_world *world, sampler *self, pk_error *error)
+{
+    const int64_t order = pk_request_order(self->request);
+    for (int64_t size = pk_min(order, RESIDUAL_SAMPLE);; size = pk_min(order, 8 * size)) {
+        double sums[3] = {0};
+        sum_traces(world, self, size, sums, error);
+        if (pk_agree(world, error) != PK_OK || size == order || sums[2] >= FEWEST_LIT)
+            return fmax(sums[0] / sums[1], 0);
+    }
+}
+
+static void explain_rank(const pk_world *world, const sampler *self, pk_error *error)
+{
+    const int64_t asked = self->request->config->factor.rank;
+    const bool sampled = self->size < pk_request_order(self->request);
+    if (self->rank == 0 && sampled)
+        pk_fail(error, PK_ERR_INPUT,
+                "all %lld sampled patches are blank; check data.train, and if it is that sparse, "
+                "raise factor.sample",
+                (long long)self->size);
+    else if (self->rank < asked && self->rank > 0)
+        pk_warn(
+            &world->reporter, "factor.rank is lowered from %lld to %lld, the rank of %s%s",
+            (long long)asked, (long long)self->rank,
+            sampled ? "the sample of patches (factor.sample)" : "the training patches",
+            precision_limits_rank(self->request)
+                ? " as far as single precision can tell; kernel.precision = double may allow more"
+                : "");
 }
 
 static void finish(pk_world *world, sampler *self, pk_featmap *map, pk_error *error)
 {
-    const int64_t asked = self->request->config->factor.rank;
-    if (self->rank < asked && self->rank > 0)
-        pk_warn(&world->reporter, "factor.rank is lowered from %lld to %lld, the rank of %s",
-                (long long)asked, (long long)self->rank,
-                self->size < pk_request_order(self->request)
-                    ? "the sample of patches (factor.sample)"
-                    : "the training patches");
+    explain_rank(world, self, error);
     map->size.rank = map->size.landmark_count = self->rank;
     map->size.residual_trace = residual_trace(world, self, error);
     if (pk_featmap_reserve(world, self->kernel.length, map, error) == PK_OK) {

@@ -71,18 +71,6 @@ void pk_pooled_destroy(pk_pooled *pooled)
     free(pooled);
 }
 
-/* The cell that starts at `place`, and the frames that cover it; there may be none. */
-static pk_range cell_at(const pk_frames *frames, int64_t place, pk_range *cover)
-{
-    const int64_t ended = place < frames->size ? 0 : (place - frames->size) / frames->stride + 1;
-    const int64_t begun = pk_min(place / frames->stride + 1, frames->count);
-    int64_t edge = ended * frames->stride + frames->size;
-    if (begun < frames->count)
-        edge = pk_min(edge, begun * frames->stride);
-    *cover = (pk_range){ended, begun - ended};
-    return (pk_range){place, edge - place};
-}
-
 /* Those of a cell's windows in one row of windows that are wanted. */
 static pk_range wanted_in_row(const pk_pooled *self, pk_region cover, int64_t row, pk_range windows)
 {
@@ -133,9 +121,9 @@ void pk_pooled_compute(pk_pooled *pooled, int64_t input, pk_range windows, doubl
     memset(out, 0, (size_t)(pooled->landmarks * windows.count) * sizeof *out);
     pk_region cell, cover;
     for (int64_t y = first.rows.first; y < bottom; y += cell.rows.count) {
-        cell.rows = cell_at(&pooling->rows, y, &cover.rows);
+        cell.rows = pk_frames_cell(&pooling->rows, y, &cover.rows);
         for (int64_t x = 0; x < right; x += cell.columns.count) {
-            cell.columns = cell_at(&pooling->columns, x, &cover.columns);
+            cell.columns = pk_frames_cell(&pooling->columns, x, &cover.columns);
             if (!is_wanted(pooled, cover, windows))
                 continue;
             if (pooled->view->groups.group_count == pooled->batch)

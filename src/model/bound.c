@@ -2,6 +2,7 @@
  * logarithm, in long double. */
 #include "model/bound.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -65,13 +66,14 @@ static long double log_square(const pk_config *config)
     const int activation = config->bound.activation;
     if (config->kernel.type != PK_KERNEL_GAUSSIAN || activation == PK_ACTIVATION_POLYNOMIAL)
         return log_series(config);
-    /* With the gaussian the series crawl near x = 1, but have closed forms. */
+    /* With the gaussian the series crawl near ratio = 1, but have closed forms. */
     const long double gamma = config->kernel.gamma, norm = config->bound.filter_norm,
-                      x = norm * norm / gamma;
+                      ratio = norm * norm / gamma;
     if (activation == PK_ACTIVATION_SIN)
-        return 2 * gamma + x / 2 + logl(-expm1l(-x) / 2); /* log sinh(x / 2) */
-    if (x > 1)
+        return 2 * gamma + ratio / 2 + logl(-expm1l(-ratio) / 2); /* log sinh(ratio / 2) */
+    if (ratio > 1 + 4 * DBL_EPSILON) /* in binary, 0.1 squared is above 0.01 */
         return NAN;
+    const long double x = fminl(ratio, 1);
     if (activation == PK_ACTIVATION_ERF)
         return 2 * gamma + logl(2 / PI * asinl(x));
     return 2 * gamma + logl(x / 8 + (x * asinl(x) + sqrtl((1 - x) * (1 + x))) / (4 * PI));

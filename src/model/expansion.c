@@ -3,27 +3,16 @@
 #include "base/memory.h"
 #include "dist/algebra.h"
 
-/* The windows that cover a place along one axis; there may be none. */
-static pk_range windows_over(const pk_frames *windows, int64_t place)
-{
-    const int64_t first = pk_ceil_div(pk_max(place + 1 - windows->size, 0), windows->stride);
-    return (pk_range){first, pk_min(place / windows->stride + 1, windows->count) - first};
-}
-
-/* The next run of places after `cell` that the same windows cover; empty past the last window. */
+/* The next cell after `cell` that some window covers; empty past the last window. */
 static pk_range next_cell(const pk_frames *windows, pk_range cell)
 {
     const int64_t end = (windows->count - 1) * windows->stride + windows->size;
-    pk_range next = {cell.first + cell.count, 0};
-    while (next.first < end && windows_over(windows, next.first).count <= 0)
-        next.first++;
-    const pk_range cover = windows_over(windows, next.first);
-    for (; next.first + next.count < end; next.count++) {
-        const pk_range here = windows_over(windows, next.first + next.count);
-        if (here.first != cover.first || here.count != cover.count)
-            break;
+    for (pk_range cover; cell.first + cell.count < end;) {
+        cell = pk_frames_cell(windows, cell.first + cell.count, &cover);
+        if (cover.count > 0)
+            return cell;
     }
-    return next;
+    return (pk_range){end, 0};
 }
 
 /* Returns their number; `cells` may be NULL. */
@@ -76,8 +65,9 @@ static double *fold_factor(pk_world *world, const pk_model *model, pk_error *err
 static void fold_pooling(const pk_model *model, const double *folded, pk_region cell, double *out)
 {
     const pk_pooling *pooling = &model->design.pooling;
-    const pk_range rows = windows_over(&pooling->rows, cell.rows.first);
-    const pk_range columns = windows_over(&pooling->columns, cell.columns.first);
+    pk_range rows, columns;
+    pk_frames_cell(&pooling->rows, cell.rows.first, &rows);
+    pk_frames_cell(&pooling->columns, cell.columns.first, &columns);
     const int64_t landmarks = model->map.size.landmark_count;
     const double share = 1 / (double)pk_window_area(pooling);
     for (int64_t k = 0; k < model->outputs; k++, out += landmarks)

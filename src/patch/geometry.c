@@ -86,3 +86,14 @@ int64_t pk_geometry_place(const pk_geometry *geometry, int64_t coordinate, int64
         return coordinate;
     return geometry->boundary == PK_BOUNDARY_CYCLIC ? coordinate % length : -1;
 }
+
+pk_range pk_frames_cell(const pk_frames *frames, int64_t place, pk_range *cover)
+{
+    const int64_t ended = place < frames->size ? 0 : (place - frames->size) / frames->stride + 1;
+    const int64_t begun = pk_min(place / frames->stride + 1, frames->count);
+    int64_t edge = ended * frames->stride + frames->size;
+    if (begun < frames->count)
+        edge = pk_min(edge, begun * frames->stride);
+    *cover = (pk_range){ended, begun - ended};
+    return (pk_range){place, edge - place};
+}

@@ -35,6 +35,10 @@ pk_pooling pk_pooling_global(const pk_geometry *geometry);
 
 pk_region pk_pooling_window(const pk_pooling *pooling, int64_t window);
 
+/* A cell: the places from `place` to the next edge of a frame. `cover` gets the frames that lie
+ * over it; there may be none. `place` must come before the end of the last frame. */
+pk_range pk_frames_cell(const pk_frames *frames, int64_t place, pk_range *cover);
+
 /* The place on an axis of this length that a coordinate refers to, or -1 for a zero outside. */
 int64_t pk_geometry_place(const pk_geometry *geometry, int64_t coordinate, int64_t length);
 

@@ -194,6 +194,11 @@ static void report(pk_world *world, descent *self, pk_solution *solution, pk_err
     pk_metrics_set(metrics, PK_METRIC_OBJECTIVE, last[1]);
     pk_metrics_set(metrics, PK_METRIC_DUALITY_GAP, last[2]);
     pk_metrics_set(metrics, PK_METRIC_CONVERGED, last[2] <= config->solve.tolerance);
+    if (last[0] == 0 && last[2] > 0 && last[2] <= config->solve.tolerance)
+        pk_warn(&world->reporter,
+                "the model is all zero, since its gap of %.3g already meets solve.tolerance; lower "
+                "that, or raise solve.radius",
+                last[2]);
     if (last[2] > config->solve.tolerance)
         pk_warn(&world->reporter,
                 "ccnn has not converged: the duality gap is %.3g after %.0f iterations; raise "

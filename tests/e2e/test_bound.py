@@ -61,6 +61,8 @@ def test_the_norm_matches_its_series(pk, kernel, activation, norm, gamma):
 def test_erf_is_finite_up_to_the_edge_and_no_further(pk):
     at_edge = pk.json("bound", request("gaussian", "erf", 2, 4))
     assert at_edge["c_sigma"] == pytest.approx(float(mpmath.exp(4)), rel=1e-12)
+    in_decimal = pk.json("bound", request("gaussian", "erf", 0.1, 0.01))
+    assert in_decimal["c_sigma"] == pytest.approx(float(mpmath.exp(0.01)), rel=1e-12)
     for activation in ("erf", "smooth-hinge"):
         past = pk.json("bound", request("gaussian", activation, 2.000001, 4))
         assert (past["finite"], past["c_sigma"], past["radius"]) == (False, None, None)

@@ -73,6 +73,11 @@ def test_a_run_that_is_cut_short_says_so(pk):
     assert check_certificate(settings, artifact) > 1e-6
 
 
+def test_a_tolerance_that_the_zero_model_meets_is_pointed_out(pk):
+    settings = {**problem(), **CCNN, **NYSTROM, "solve.radius": 1e-3, "solve.tolerance": 1e-3}
+    assert "all zero" in pk.run(settings, "--quiet").log
+
+
 @pytest.mark.skipif(SANITIZED, reason="slow there, and unit/test_ccnn.c covers the slices")
 def test_weights_too_large_for_one_slice(pk):
     random = np.random.default_rng(0)

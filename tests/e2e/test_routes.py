@@ -135,6 +135,34 @@ def test_single_precision_is_close(pk, route, kernel, offset):
     assert relative_error(artifact["test/scores"], test @ coefficients(settings, train)) < 1e-3
 
 
+def test_single_precision_takes_no_pivots_that_magnify_its_round_off(pk):
+    settings = {**problem(60), "kernel.type": "gaussian", "kernel.gamma": 0.002,
+                "factor.method": "nystrom", "factor.rank": 200, "solve.method": "ridge",
+                "solve.lambda": 1e-3}
+    single = pk.run({**settings, "kernel.precision": "single"})
+    double = pk.run({**settings, "factor.tolerance": 1e-5})
+    assert "single precision" in single.log and single["metrics/rank"] == double["metrics/rank"]
+    assert relative_error(single["test/scores"], double["test/scores"]) < 1e-2
+
+
+def test_nystrom_on_nearly_blank_inputs(pk):
+    settings = {"data.train": "builtin:dots", "data.shape": "300x300", "factor.method": "nystrom",
+                "factor.rank": 2, "output.save": "Z"}
+    artifact = pk.run(settings, ranks=2)
+    trace = 2 * 9 * 2  # nine patches of each input hold its dot, and ntk(z, z) = 2 |z|^2
+    left = 1 - np.sum(artifact["train/Z"] ** 2) / trace
+    assert artifact["metrics/residual_trace"] == pytest.approx(left, abs=1e-9)
+    assert "factor.sample" in pk.error("run", {**settings, "factor.sample": 8}, ranks=2)
+
+
+def test_eigenvectors_have_the_same_signs_on_any_grid(pk):
+    settings = {**problem(28), "factor.method": "eigen", "factor.rank": 12}
+    assert relative_error(pk.run(settings, ranks=2)["test/Z"], pk.run(settings)["test/Z"]) < 1e-7
+    equal = {"data.train": np.eye(6), "patches.size": "full", "factor.method": "eigen",
+             "factor.rank": 3, "solve.method": "none"}
+    assert "equal eigenvalues" in pk.run(equal).log
+
+
 def test_more_inputs_than_one_tile_holds(pk):
     settings = {**problem(700, (12,)), **ROUTES["none"], **SOLVERS[1], "patches.size": "full"}
     artifact = pk.run(settings, ranks=3)
