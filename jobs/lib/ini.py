@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+import codecs
 import re
 
 SECTION = re.compile(r"\[\s*(.*?)\s*\]")
 PAIR = re.compile(r"([\w.]+)\s*[=:](.*)")
 QUOTED = re.compile(r"""\s*(["'])((?:(?!\1).|\1\1)*)\1""")
+
+
+def decode(content: bytes) -> str:
+    """Bytes that are not UTF-8 survive, since a path may hold them."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16", errors="replace")
+    return content.decode(errors="surrogateescape")
 
 
 def _value(text: str) -> str:

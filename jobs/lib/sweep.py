@@ -137,7 +137,7 @@ class Sweep:
         self.config = [os.path.abspath(words.pop(0))] if has_config else []
         if has_config and not os.path.isfile(self.config[0]):
             raise Failure(f"the config {self.config[0]} is not a file; check its path")
-        self.config_text = os.fsdecode(Path(self.config[0]).read_bytes()) if has_config else ""
+        self.config_text = ini.decode(Path(self.config[0]).read_bytes()) if has_config else ""
         self.shared = dict(map(split_setting, words))
         self.ledger = Ledger(arguments.dir.absolute())
         self.node = slurm.Node(0, 0) if arguments.local else describe_node(arguments)
@@ -203,8 +203,9 @@ class Sweep:
         if status == EXIT_STOPPED:
             raise Stopped
         if status != 0:
-            said = error_in(log.read_text(errors="replace"))
-            raise Failure(said or f"ended with status {status}; see {log}")
+            text = log.read_text(errors="replace")
+            first = next((line for line in text.splitlines() if line.strip("- ")), "no output")
+            raise Failure(error_in(text) or f"ended with status {status} ({first}); see {log}")
 
     def submit(self, point: Point, size: sizing.Size) -> str:
         options = [f"--nodes={size.nodes}", f"--ntasks-per-node={self.node.ranks}"]

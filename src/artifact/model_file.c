@@ -6,6 +6,7 @@
 #include "dist/share.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -47,6 +48,23 @@ static pk_word inputs_checksum(pk_world *world, const pk_dataset *train)
     unlabelled.targets = NULL;
     return pk_format_hex(pk_world_total_bits(
         world, pk_dataset_checksum(&unlabelled, pk_world_share(world, train->count))));
+}
+
+static void write_headings(pk_store *store, const char *name, pk_headings headings, pk_error *error)
+{
+    pk_word text;
+    snprintf(text.text, sizeof text.text, "%" PRIx64 " %" PRIx64, headings.in_order,
+             headings.in_any_order);
+    if (headings.in_order != 0)
+        pk_store_text(store, "/model", name, text.text, error);
+}
+
+static void write_conventions(pk_store *store, const pk_conventions *conventions, pk_error *error)
+{
+    write_headings(store, "input_headings", conventions->inputs, error);
+    write_headings(store, "label_headings", conventions->labels, error);
+    if (conventions->has_indices)
+        pk_store_integer(store, "/model", "first_index", !conventions->from_zero, error);
 }
 
 static void write_features(pk_world *world, pk_store *store, const pk_model *model, pk_error *error)
@@ -115,12 +133,7 @@ pk_status pk_model_write(pk_world *world, pk_store *store, const pk_model *model
         pk_store_integer(store, "/model", size_names[i], head.sizes[i], error);
     pk_store_real(store, "/model", "origin", head.origin, error);
     pk_store_real(store, "/model", "divisor", head.divisor, error);
-    const pk_headings headings = model->train.headings;
-    if (headings.in_order != 0) {
-        pk_store_integer(store, "/model", "headings_in_order", (int64_t)headings.in_order, error);
-        pk_store_integer(store, "/model", "headings_in_any_order", (int64_t)headings.in_any_order,
-                         error);
-    }
+    write_conventions(store, &model->train.conventions, error);
     pk_store_text(store, "/model", "checksum", seal(&head, config_text, &model->classes).text,
                   error);
     return pk_agree(world, error);
@@ -147,6 +160,15 @@ static hid_t open_artifact(const char *path, pk_error *error)
         pk_fail(error, PK_ERR_INPUT, "%s holds no model; give the file that 'patchkern run' wrote",
                 path);
     return file;
+}
+
+bool pk_holds_model(const char *path)
+{
+    pk_error refusal = {0};
+    const hid_t file = open_artifact(path, &refusal);
+    if (file >= 0)
+        H5Fclose(file);
+    return pk_ok(&refusal);
 }
 
 static pk_status blame_damage(const char *path, pk_error *error)
@@ -229,6 +251,26 @@ static void read_header(hid_t file, header *head, pk_classes *classes, pk_error 
     free(text);
 }
 
+static pk_headings read_headings(hid_t file, const char *name)
+{
+    pk_headings headings = {0};
+    char *text = pk_h5_get_text(file, "/model", name), *rest = NULL;
+    if (text) {
+        headings.in_order = strtoull(text, &rest, 16);
+        headings.in_any_order = strtoull(rest, NULL, 16);
+    }
+    free(text);
+    return headings;
+}
+
+static pk_conventions read_conventions(hid_t file)
+{
+    int64_t first = 1;
+    const bool has_indices = pk_h5_get(file, "/model", "first_index", H5T_NATIVE_INT64, &first);
+    return (pk_conventions){read_headings(file, "input_headings"),
+                            read_headings(file, "label_headings"), has_indices, first == 0};
+}
+
 static void read_features(pk_world *world, hid_t file, const header *head, int method,
                           pk_model *model, pk_error *error)
 {
@@ -292,9 +334,7 @@ static void read_arrays(pk_world *world, hid_t file, const header *head, const p
                                 .shape = model->design.geometry.input,
                                 .type = (pk_dtype)head->sizes[INPUT_TYPE],
                                 .divisor = head->divisor};
-    pk_headings *headings = &model->train.headings; /* only a table with a header leaves them */
-    pk_h5_get(file, "/model", "headings_in_order", H5T_NATIVE_INT64, &headings->in_order);
-    pk_h5_get(file, "/model", "headings_in_any_order", H5T_NATIVE_INT64, &headings->in_any_order);
+    model->train.conventions = read_conventions(file);
     preprocess->whitening = pk_doubles(whitening, error);
     if (whitening > 0)
         pk_fetch_doubles(world, file, "/model/whitening", whitening, preprocess->whitening, error);

@@ -20,4 +20,7 @@ pk_status pk_model_read_config(pk_world *world, const char *path, pk_config *con
 pk_status pk_model_read(pk_world *world, const char *path, const pk_config *config, double memory,
                         pk_model *model, pk_error *error);
 
+/* Local. */
+bool pk_holds_model(const char *path);
+
 #endif

@@ -36,8 +36,8 @@ pk_status pk_command_bound(pk_world *world, const pk_invocation *call, pk_summar
     pk_dataset train = {0};
     pk_bound bound;
     if (config->data.train)
-        pk_load_data(world, config, NULL, config->bound.outputs == PK_UNSET,
-                     pk_memory_budget(world, config, world->node_size), &train, error);
+        pk_load_training_data(world, config, config->bound.outputs == PK_UNSET,
+                              pk_memory_budget(world, config, world->node_size), &train, error);
     if (pk_ok(error) &&
         pk_bound_compute(config, pk_dataset_outputs(&train), &bound, error) == PK_OK) {
         if (config->data.train)

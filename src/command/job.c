@@ -5,44 +5,48 @@
 #include "base/random.h"
 #include "dist/share.h"
 
-#include <sys/stat.h>
-
 double pk_memory_budget(pk_world *world, const pk_config *config, int sharers)
 {
     return config->run.memory != PK_UNSET ? config->run.memory
                                           : -pk_world_max(world, -pk_memory_allowance(sharers));
 }
 
-pk_status pk_load_data(pk_world *world, const pk_config *config, const pk_shape *expected,
-                       bool needs_labels, double memory, pk_dataset *data, pk_error *error)
+/* Rank 0 reads; all get it. */
+static pk_status load(pk_world *world, const pk_dataset_request *request, pk_dataset *data,
+                      pk_error *error)
 {
-    const pk_dataset_request request = {.config = &config->data,
-                                        .training = !expected,
-                                        .needs_labels = needs_labels,
-                                        .expected = expected,
-                                        .memory = memory,
-                                        .reporter = &world->reporter};
     *data = (pk_dataset){0};
     if (pk_ok(error) && world->rank == 0)
-        pk_dataset_read(&request, data, error);
+        pk_dataset_read(request, data, error);
     return pk_dataset_share(world, data, error);
+}
+
+pk_status pk_load_training_data(pk_world *world, const pk_config *config, bool needs_labels,
+                                double memory, pk_dataset *data, pk_error *error)
+{
+    const pk_dataset_request request = {.config = &config->data,
+                                        .training = true,
+                                        .needs_labels = needs_labels,
+                                        .memory = memory,
+                                        .reporter = &world->reporter};
+    return load(world, &request, data, error);
 }
 
 pk_status pk_load_test_data(pk_world *world, const pk_config *config, const pk_model *model,
                             double memory, pk_dataset *test, pk_error *error)
 {
-    if (!config->data.test || pk_load_data(world, config, &model->design.geometry.input, false,
-                                           memory, test, error) != PK_OK)
+    const pk_dataset_request request = {.config = &config->data,
+                                        .expected = &model->design.geometry.input,
+                                        .memory = memory,
+                                        .reporter = &world->reporter,
+                                        .trained = model->train.conventions};
+    if (!config->data.test || load(world, &request, test, error) != PK_OK)
         return error->status;
     if (test->targets && model->outputs > 0 && test->target_count != model->outputs)
         pk_fail(error, PK_ERR_INPUT,
                 "data.test_labels has %lld target columns, but the training set has %lld; give the "
                 "same columns",
                 (long long)test->target_count, (long long)model->outputs);
-    if (pk_headings_are_permuted(test->headings, model->train.headings))
-        pk_fail(error, PK_ERR_INPUT,
-                "data.test has the columns of the training table in another order; put them in the "
-                "same order");
     int64_t unseen = 0;
     for (int64_t i = 0; model->outputs > 0 && test->labels && i < test->classes.count; i++)
         unseen += pk_classes_find(&model->classes, pk_class_name(&test->classes, i)) < 0;
@@ -54,21 +58,6 @@ pk_status pk_load_test_data(pk_world *world, const pk_config *config, const pk_m
     return error->status;
 }
 
-/* `source` may be PATH or PATH:NAME. */
-static bool names_file(const char *source, const struct stat *file)
-{
-    char *path = source ? strdup(source) : NULL;
-    bool same = false;
-    for (char *end = path ? strchr(path, '\0') : NULL; end && !same; end = strrchr(path, ':')) {
-        struct stat named;
-        *end = '\0';
-        same =
-            stat(path, &named) == 0 && named.st_dev == file->st_dev && named.st_ino == file->st_ino;
-    }
-    free(path);
-    return same;
-}
-
 pk_status pk_job_claim(pk_world *world, const char *command, const pk_config *config,
                        const char *model_path, pk_job *job, pk_error *error)
 {
@@ -78,10 +67,8 @@ pk_status pk_job_claim(pk_world *world, const char *command, const pk_config *co
                     .config = config,
                     .memory = pk_memory_budget(world, config, world->node_size)};
     world->block = config->run.block;
-    struct stat output;
-    const bool exists = world->rank == 0 && stat(config->output.path, &output) == 0;
-    for (size_t i = 0; exists && i < PK_COUNT(inputs); i++)
-        if (names_file(inputs[i], &output))
+    for (size_t i = 0; world->rank == 0 && i < PK_COUNT(inputs); i++)
+        if (inputs[i] && pk_source_includes(inputs[i], config->output.path))
             pk_fail(error, PK_ERR_INPUT,
                     "output.path %s is an input of this job, which it will not overwrite; choose "
                     "another path",

@@ -22,10 +22,9 @@ typedef struct pk_job {
 /* run.memory, or else the least allowance of any rank if `sharers` share its node. */
 double pk_memory_budget(pk_world *world, const pk_config *config, int sharers);
 
-/* Rank 0 reads; all get it. `expected` is NULL for the training set. Release the data in any case.
- */
-pk_status pk_load_data(pk_world *world, const pk_config *config, const pk_shape *expected,
-                       bool needs_labels, double memory, pk_dataset *data, pk_error *error);
+/* Release the data whether or not this succeeds. */
+pk_status pk_load_training_data(pk_world *world, const pk_config *config, bool needs_labels,
+                                double memory, pk_dataset *data, pk_error *error);
 
 /* Loads data.test, if it is set, and checks it against a model's inputs and outputs. */
 pk_status pk_load_test_data(pk_world *world, const pk_config *config, const pk_model *model,

@@ -1,5 +1,6 @@
 /* patchkern margin: the shift-invariant linear margin of two classes. */
 #include "model/margin.h"
+#include "artifact/model_file.h"
 #include "base/memory.h"
 #include "command/command.h"
 #include "command/job.h"
@@ -34,6 +35,17 @@ static void write_margin(pk_world *world, pk_job *job, const pk_dataset *train, 
     pk_agree(world, error);
 }
 
+/* A config that also serves `run` names the model's file. */
+static void protect_model(pk_world *world, const pk_config *config, pk_error *error)
+{
+    if (world->rank == 0 && pk_config_source(config, "output.path") == PK_FROM_FILE &&
+        pk_holds_model(config->output.path))
+        pk_fail(error, PK_ERR_INPUT,
+                "the config's output.path %s holds a trained model; give margin its own, as in "
+                "output.path=margin.h5",
+                config->output.path);
+}
+
 pk_status pk_command_margin(pk_world *world, const pk_invocation *call, pk_summary *summary,
                             pk_error *error)
 {
@@ -41,10 +53,12 @@ pk_status pk_command_margin(pk_world *world, const pk_invocation *call, pk_summa
     pk_job job = {0};
     pk_dataset train = {0};
     pk_margin result = {0};
-    if (config->output.path)
+    if (config->output.path) {
         pk_job_claim(world, "margin", config, NULL, &job, error);
-    pk_load_data(world, config, NULL, true, pk_memory_budget(world, config, world->node_size),
-                 &train, error);
+        protect_model(world, config, error);
+    }
+    pk_load_training_data(world, config, true, pk_memory_budget(world, config, world->node_size),
+                          &train, error);
     double *dc = pk_doubles(train.count, error);
     if (pk_ok(error))
         pk_margin_compute(&train, dc, &result, error);

@@ -17,7 +17,7 @@ pk_status pk_setup(pk_world *world, const pk_config *config, double memory, pk_m
                    pk_dataset *test, pk_workload *work, pk_error *error)
 {
     const bool solves = config->solve.method != PK_SOLVE_NONE;
-    if (pk_load_data(world, config, NULL, solves, memory, &model->train, error) != PK_OK)
+    if (pk_load_training_data(world, config, solves, memory, &model->train, error) != PK_OK)
         return error->status;
     if (pk_design_init(config, model->train.shape, &model->design, error) == PK_OK)
         warn_of_wrapping(world, &model->design.geometry);

@@ -1,5 +1,9 @@
 /* Defaults that depend on other keys, and combinations that make no sense. */
+#include "base/text.h"
 #include "config/keys.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 static bool is_dense(const pk_config *config)
 {
@@ -32,6 +36,18 @@ static void settle_defaults(pk_config *config)
             config->data.task == PK_TASK_REGRESS ? PK_LOSS_SQUARED : PK_LOSS_SOFTMAX;
     if (config->pool.stride.count == 0)
         config->pool.stride = config->pool.window;
+}
+
+/* The readers of data do the same for their paths. */
+static void expand_home(pk_config *config, pk_error *error)
+{
+    const char *path = config->output.path, *home = getenv("HOME");
+    char *expanded =
+        path && home && strncmp(path, "~/", 2) == 0 ? pk_text_join(home, path + 1, error) : NULL;
+    if (expanded)
+        pk_config_set(config, "output.path", expanded, pk_config_source(config, "output.path"),
+                      error);
+    free(expanded);
 }
 
 /* A command line that switches method may leave the file's keys for the old one behind. */
@@ -124,6 +140,7 @@ pk_status pk_config_resolve(pk_config *config, pk_command command, const pk_repo
                             pk_error *error)
 {
     settle_defaults(config);
+    expand_home(config, error);
     check_data(config, command, error);
     if (!(command & (PK_MARGIN | PK_BOUND))) {
         check_methods(config, error);

@@ -21,6 +21,12 @@ static inline bool pk_headings_are_permuted(pk_headings a, pk_headings b)
     return a.in_any_order == b.in_any_order && a.in_order != b.in_order;
 }
 
+/* How a set's files are written. Test files must agree with the training files. */
+typedef struct pk_conventions {
+    pk_headings inputs, labels;
+    bool has_indices, from_zero; /* LIBSVM */
+} pk_conventions;
+
 typedef struct pk_dataset {
     int64_t count;
     pk_shape shape;
@@ -28,7 +34,7 @@ typedef struct pk_dataset {
     void *values;        /* count x height x width x channels, all finite, before the divisor */
     size_t mapped_bytes; /* nonzero if `values` is a mapping that a node's ranks share */
     double divisor;
-    pk_headings headings;
+    pk_conventions conventions;
 
     pk_classes classes; /* those that occur in this set */
     int32_t *labels;    /* indices into `classes`; NULL without labels, and for regression */
@@ -43,11 +49,15 @@ typedef struct pk_dataset_request {
     const pk_shape *expected; /* for a test set, the shape of the training inputs; else NULL */
     double memory;            /* bytes that reading may use */
     const pk_reporter *reporter;
+    pk_conventions trained; /* for a test set, those of the training set */
 } pk_dataset_request;
 
 /* Release the data set whether or not this succeeds. */
 pk_status pk_dataset_read(const pk_dataset_request *request, pk_dataset *data, pk_error *error);
 void pk_dataset_release(pk_dataset *data);
+
+/* Whether the value of a data key names this file, by any path or through a glob. */
+bool pk_source_includes(const char *source, const char *path);
 
 static inline int64_t pk_shape_size(pk_shape shape)
 {

@@ -87,13 +87,15 @@ static pk_status settle_width(pk_collector *out, pk_error *error)
         saw_training = survey->files > 0;
         survey_source(config->test, request, survey);
     }
+    if (request->trained.has_indices)
+        survey->from_zero = request->trained.from_zero;
     const int64_t reached = pk_max(1, survey->highest + survey->from_zero);
     const int64_t width =
         config->shape.count > 0
             ? pk_shape_size(pk_shape_of_axes(config->shape.count, config->shape.at))
         : request->expected ? pk_shape_size(*request->expected)
                             : reached;
-    if (!saw_training && !survey->from_zero && reached < width)
+    if (!saw_training && !request->trained.has_indices && !survey->from_zero && reached < width)
         pk_warn(request->reporter,
                 "the LIBSVM indices of data.test are taken to start at 1; if they start at 0, add "
                 "0:0 to one line");
@@ -106,9 +108,13 @@ static void parse_pair(const char *word, const pk_collector *out, int64_t *previ
     int64_t index;
     const char *number = scan_index(word, &index);
     const int64_t place = index - !out->survey.from_zero;
-    if (!number || index >= INT32_MAX || place < 0)
+    if (!number || index >= INT32_MAX)
         pk_fail(error, PK_ERR_INPUT,
                 "'%.40s' is not index:value with an index below %d; correct it", word, INT32_MAX);
+    else if (place < 0)
+        pk_fail(error, PK_ERR_INPUT,
+                "it has the index 0, but those of the training file start at 1; if they start at "
+                "0, add 0:0 to one line there and train again");
     else if (index <= *previous)
         pk_fail(error, PK_ERR_INPUT, "the index %lld follows %lld; sort the indices, each once",
                 (long long)index, (long long)*previous);

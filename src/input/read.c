@@ -124,7 +124,7 @@ static void assemble(pk_collector *inputs, int64_t classes, pk_dataset *data, pk
         return;
     data->count = inputs->count;
     data->type = inputs->type;
-    data->headings = inputs->headings;
+
     data->values = inputs->values;
     inputs->values = NULL;
     const pk_labels *labels = pk_collector_labels(inputs);
@@ -132,6 +132,29 @@ static void assemble(pk_collector *inputs, int64_t classes, pk_dataset *data, pk
         check_classes(inputs->request, data, classes, error);
         warn_of_slips(inputs->request, &data->classes);
     }
+}
+
+static void check_headings(const pk_dataset_request *request, const char *key, pk_headings test,
+                           pk_headings trained, pk_error *error)
+{
+    if (pk_headings_are_permuted(test, trained))
+        pk_fail(
+            error, PK_ERR_INPUT,
+            "%s has the columns of the training table in another order; put them in the same order",
+            key);
+    else if (pk_ok(error) && test.in_order && trained.in_order && test.in_order != trained.in_order)
+        pk_warn(request->reporter,
+                "%s has other column names than the training table, and is read by position; check "
+                "its columns, data.label_column and data.header",
+                key);
+}
+
+/* For a single row or column. */
+static void transpose_targets(pk_labels *labels)
+{
+    const int64_t count = labels->count;
+    labels->count = labels->width;
+    labels->width = count;
 }
 
 pk_status pk_dataset_read(const pk_dataset_request *request, pk_dataset *data, pk_error *error)
@@ -142,16 +165,27 @@ pk_status pk_dataset_read(const pk_dataset_request *request, pk_dataset *data, p
     pk_collector labels = {0}, inputs = {0};
     if (label_source)
         read_labels(request, label_source, &labels, error);
+    /* One row of targets, as MATLAB makes them, has one for each input, unless there is one input.
+     */
+    const bool row_vector = labels.carried.regress && labels.carried.count == 1;
+    if (row_vector)
+        transpose_targets(&labels.carried);
     if (pk_ok(error) &&
         pk_collector_init(request, PK_FOR_INPUTS, label_source ? &labels.carried : NULL, &inputs,
                           error) == PK_OK) {
         pk_source_read(request->training ? config->train : config->test, &inputs, error);
         pk_error_locate(error, "%s", key_of(request));
     }
+    if (row_vector && inputs.offered == 1)
+        transpose_targets(&labels.carried);
     if (pk_ok(error))
         check_label_count(&inputs, labels.from_table, error);
     if (pk_ok(error))
         assemble(&inputs, check_choice(&inputs, error), data, error);
+    data->conventions = (pk_conventions){inputs.headings, labels.headings, inputs.survey.files > 0,
+                                         inputs.survey.from_zero};
+    check_headings(request, "data.test", inputs.headings, request->trained.inputs, error);
+    check_headings(request, "data.test_labels", labels.headings, request->trained.labels, error);
     pk_collector_release(&inputs);
     pk_collector_release(&labels);
     return error->status;

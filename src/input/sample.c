@@ -133,13 +133,6 @@ static int64_t typical_width(const pk_sample *sample)
     return width;
 }
 
-/* A row may have words, for its label and its index; a faulty row must count as one too. */
-static bool looks_like_row(const pk_sample_line *line, int64_t width)
-{
-    return !line->is_comment && line->numbers > 0 &&
-           (line->numbers > line->words || (line->width >= width && line->words <= 2));
-}
-
 static const char *cell_at(const pk_sample_line *line, int64_t column)
 {
     const char *cell = column < line->width ? line->storage : "";
@@ -156,6 +149,70 @@ static int64_t named_label(const pk_sample_line *line, const pk_data_config *con
         if (is_usual_label_name(cell) || (pk_label_rank(config, cell) && !pk_number_like(cell)))
             return column;
     return -1;
+}
+
+/* Whether a later row has the word that this line has in that column. */
+static bool word_recurs(const pk_sample *sample, const pk_sample_line *line, int64_t column)
+{
+    const char *word = cell_at(line, column);
+    if (!*word || pk_number_like(word))
+        return false;
+    for (const pk_sample_line *later = line + 1; later < sample->lines + sample->count; later++)
+        if (later->numbers > 0 && strcmp(cell_at(later, column), word) == 0)
+            return true;
+    return false;
+}
+
+static bool has_recurring_label(const pk_sample *sample, const pk_sample_line *line)
+{
+    return word_recurs(sample, line, 0) || word_recurs(sample, line, sample->width - 1);
+}
+
+static int64_t count_names(const pk_sample_line *line)
+{
+    int64_t names = 0;
+    const char *cell = line->storage;
+    for (int64_t column = 0; column < line->width; column++, cell = pk_sample_next_cell(cell))
+        names += cell[strspn(cell, "-.*")] != '\0';
+    return names;
+}
+
+/* A row may have words, for its label and its index; a faulty row must count as one too. */
+static bool looks_like_row(const pk_sample *sample, const pk_sample_line *line,
+                           const pk_data_config *config)
+{
+    if (line->is_comment)
+        return false;
+    if (line->numbers == 0) /* a label, and then blanks or dashes */
+        return named_label(line, config) < 0 && has_recurring_label(sample, line) &&
+               count_names(line) == 1;
+    return line->numbers > line->words || (line->width >= sample->width && line->words <= 2);
+}
+
+/* Whether there are three numbers or more, each above the one before, as years and wavelengths are.
+ */
+static bool rises(const pk_sample_line *line)
+{
+    const char *cell = line->storage;
+    double last = -INFINITY, value;
+    int64_t steps = 0;
+    for (int64_t column = 0; column < line->width; column++, cell = pk_sample_next_cell(cell))
+        if (pk_number_scan(cell, '.', &value)) {
+            steps += value > last;
+            last = value;
+        }
+    return steps == line->numbers && steps > 2;
+}
+
+/* Such as "400,410,420,species" above rows that end in "oak" and "elm". */
+static bool may_name_a_series(const pk_sample *sample, int index)
+{
+    const pk_sample_line *line = &sample->lines[index];
+    bool labels_recur = false;
+    for (int i = index + 1; i < sample->count; i++)
+        labels_recur = labels_recur || has_recurring_label(sample, &sample->lines[i]);
+    return labels_recur && line->words > 0 && !has_recurring_label(sample, line) && rises(line) &&
+           !rises(line + 1);
 }
 
 /* Whether the numbers count up from `start`, as the column names of pandas do. */
@@ -190,13 +247,15 @@ static bool is_header(const pk_sample *sample, int index, const pk_collector *ou
         named = strcmp(cell_at(&sample->lines[i], column), cell_at(line, column)) != 0;
     if (config->header != PK_HEADER_AUTO)
         return config->header == PK_HEADER_YES || (named && out->purpose == PK_FOR_LABELS);
+    if (line->numbers == 0 && looks_like_row(sample, line, config))
+        return false;
     const bool odd_word = has_odd_word(sample, index), from_zero = counts_up(line, 0);
     const bool indexed =
         !*line->storage && index + 1 < sample->count && *sample->lines[index + 1].storage;
     if (named || (indexed && from_zero) || (odd_word && (from_zero || counts_up(line, 1))) ||
         (line->numbers == 0 && line->width > 1))
         return true;
-    if (odd_word || (from_zero && line->numbers > 2))
+    if (odd_word || (from_zero && line->numbers > 2) || may_name_a_series(sample, index))
         pk_fail(error, PK_ERR_INPUT,
                 "line %lld (%.60s) may hold column names or values; set data.header to yes or no",
                 (long long)line->number, line->text);
@@ -220,12 +279,25 @@ static const pk_sample_line *header_above(const pk_sample *sample, const pk_data
     return last->width == sample->width || last->width > pk_max(2, sample->width / 2) ? last : NULL;
 }
 
+/* A title may hold numbers, so the rows start below a full line of names with the labels' among
+ * them. */
+static int past_title(const pk_sample *sample, const pk_data_config *config)
+{
+    enum { LONGEST_TITLE = 4 };
+    for (int i = 0; i <= LONGEST_TITLE && i + 1 < sample->count; i++) {
+        const pk_sample_line *line = &sample->lines[i];
+        if (!line->is_comment && line->width > 1 && named_label(line, config) >= 0)
+            return line->numbers == 0 && line->width == sample->width ? i : 0;
+    }
+    return 0;
+}
+
 static void find_rows(pk_sample *sample, const pk_collector *out, pk_error *error)
 {
     const pk_data_config *config = out->request->config;
     const bool labels_only = out->purpose == PK_FOR_LABELS;
-    int first = 0;
-    while (first < sample->count && !looks_like_row(&sample->lines[first], sample->width))
+    int first = past_title(sample, config);
+    while (first < sample->count && !looks_like_row(sample, &sample->lines[first], config))
         first++;
     if (labels_only && (first == sample->count || sample->width == 1)) /* labels may be words */
         for (first = 0; first < sample->count && (sample->lines[first].is_comment ||
@@ -266,6 +338,26 @@ static void review_skipped_lines(pk_sample *sample, const pk_reporter *reporter)
     }
 }
 
+/* Targets such as "3,5" are two whole numbers or one fraction, unless two names stand above them.
+ */
+static void check_commas(const pk_sample *sample, const pk_collector *out, pk_error *error)
+{
+    const pk_data_config *config = out->request->config;
+    bool doubtful = out->purpose == PK_FOR_LABELS && config->task == PK_TASK_REGRESS &&
+                    config->decimal == PK_DECIMAL_AUTO && sample->separator == ',' &&
+                    sample->width == 2 && !(sample->header && sample->header->width == 2);
+    for (int i = sample->first_row; doubtful && i < sample->count; i++) {
+        const char *digits = sample->lines[i].text + (*sample->lines[i].text == '-');
+        doubtful = sample->lines[i].is_comment || !digits[strspn(digits, "0123456789,")];
+    }
+    if (doubtful && sample->first_row < sample->count)
+        pk_fail(error, PK_ERR_INPUT,
+                "line %lld (%.60s) may hold one target or two; set data.decimal to comma for one, "
+                "or to point for two",
+                (long long)sample->lines[sample->first_row].number,
+                sample->lines[sample->first_row].text);
+}
+
 pk_status pk_sample_take(pk_stream *stream, const pk_collector *out, pk_sample *sample,
                          pk_error *error)
 {
@@ -278,6 +370,7 @@ pk_status pk_sample_take(pk_stream *stream, const pk_collector *out, pk_sample *
     choose_separator(sample, out);
     sample->width = typical_width(sample);
     find_rows(sample, out, error);
+    check_commas(sample, out, error);
     if (pk_ok(error))
         review_skipped_lines(sample, out->request->reporter);
     return error->status;

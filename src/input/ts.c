@@ -19,8 +19,8 @@ static char *next_line(pk_stream *stream, pk_error *error)
     return line ? pk_trim(line) : NULL;
 }
 
-/* Returns whether the series have labels. */
-static bool read_tags(pk_stream *stream, pk_error *error)
+/* Returns whether the series have labels. `classes` gets the declared ones, each between blanks. */
+static bool read_tags(pk_stream *stream, pk_text *classes, pk_error *error)
 {
     bool labelled = false;
     for (char *rest; (rest = next_line(stream, error));) {
@@ -36,6 +36,9 @@ static bool read_tags(pk_stream *stream, pk_error *error)
         if (set && pk_same_name(tag, "@timeStamps"))
             pk_fail(error, PK_ERR_INPUT,
                     "its series have time stamps; resample them at equal steps, without stamps");
+        for (const char *name;
+             set && pk_same_name(tag, "@classLabel") && (name = strsep(&rest, " \t"));)
+            pk_text_append(classes, error, " %s ", name);
         labelled |= set && (pk_same_name(tag, "@classLabel") || pk_same_name(tag, "@targetLabel"));
     }
     pk_fail(error, PK_ERR_INPUT, "line %lld: a .ts file needs @data after its tags; add it",
@@ -77,7 +80,18 @@ static void parse_series(char *line, int64_t length, int64_t channels, double *v
     }
 }
 
-static void take_label(char *line, pk_collector *out, pk_error *error)
+/* Numbers have many spellings, so they all pass. */
+static bool is_declared(const char *classes, const char *label)
+{
+    if (!classes || !*label || pk_number_like(label))
+        return true;
+    for (const char *at = classes + 1; (at = strcasestr(at, label)); at++)
+        if (at[-1] == ' ' && at[strlen(label)] == ' ')
+            return true;
+    return false;
+}
+
+static void take_label(char *line, const char *classes, pk_collector *out, pk_error *error)
 {
     char *colon = strrchr(line, ':');
     if (!colon) {
@@ -85,17 +99,24 @@ static void take_label(char *line, pk_collector *out, pk_error *error)
         return;
     }
     *colon = '\0';
-    pk_labels_add_text(&out->carried, pk_trim(colon + 1), error);
+    const char *label = pk_trim(colon + 1);
+    if (!is_declared(classes, label))
+        pk_fail(error, PK_ERR_INPUT,
+                "the label '%.40s' is not listed in @classLabel; add it there, or copy the file "
+                "again if it is truncated",
+                label);
+    pk_labels_add_text(&out->carried, label, error);
 }
 
 static pk_status read_ts(pk_stream *stream, const char *name, pk_collector *out, pk_error *error)
 {
     (void)name;
-    const bool labelled = read_tags(stream, error);
+    pk_text classes = {0};
+    const bool labelled = read_tags(stream, &classes, error);
     double *values = NULL;
     for (char *line; (line = next_line(stream, error));) {
         if (labelled)
-            take_label(line, out, error);
+            take_label(line, classes.data, out, error);
         if (!values) {
             const pk_row_shape shape = {
                 3, {1, count_pieces(line, ',', ':'), count_pieces(line, ':', '\0')}, true};
@@ -110,6 +131,7 @@ static pk_status read_ts(pk_stream *stream, const char *name, pk_collector *out,
     }
     if (!values)
         pk_fail(error, PK_ERR_INPUT, "it is empty after @data; copy or download it again");
+    free(classes.data);
     free(values);
     return error->status;
 }

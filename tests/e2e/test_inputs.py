@@ -175,11 +175,46 @@ def test_the_same_columns_in_another_order_are_refused(pk):
 
     settings = {**QUICK, "data.train": table("abc", ".csv")}
     model = pk.run({**settings, "data.test": table("ABC")})
-    assert pk.predict(model, {"data.test": table("xyz")})["metrics/test_accuracy"] == 1
+    assert "warning" not in model.log
+    assert "other column names" in pk.predict(model, {"data.test": table("xyz")}).log
     swapped = {"data.test": table("aCb", ".csv")}
     assert "another order" in pk.error("run", {**settings, **swapped}, ranks=2)
     assert "another order" in pk.error("predict", swapped, model.path)
     assert "another order" in pk.error("run", {**QUICK, "data.train": pk.folder / "*.csv"})
+
+
+def test_target_files_in_doubt(pk):
+    settings = {**QUICK, "data.train": X[:2], "data.task": "regress"}
+    for header in b"", b"Preis\n":
+        commas = {**settings, "data.train_labels": put(pk, header + b"3,5\n-1,25\n")}
+        assert "data.decimal" in pk.error("run", commas)
+        got = pk.run({**commas, "data.decimal": "comma"})["train/labels"]
+        assert got.ravel().tolist() == [3.5, -1.25]
+    row = pk.run({**settings, "data.train_labels": np.array([[3.5, -1.25]])})
+    assert np.array_equal(row["train/labels"], got)
+    model = pk.run({**settings, "data.train_labels": put(pk, b"u,v\n3,5\n-1,25\n")})
+    one = {"data.test": X[:1], "data.test_labels": np.array([[3, 5]])}
+    assert pk.predict(model, one)["metrics/test_mse"] < 1e-20
+    swapped = {"data.test": X[:2], "data.test_labels": put(pk, b"v,u\n5,3\n25,-1\n")}
+    assert "another order" in pk.error("predict", swapped, model.path)
+
+
+def test_predict_numbers_libsvm_indices_as_the_training_did(pk):
+    from_zero, unsure = put(pk, b"1 0:1 1:2 2:1\n0 0:3 2:5\n1 1:4\n"), put(pk, b"1 1:4\n0 2:5\n")
+    model = pk.run({**QUICK, "data.train": from_zero, "data.test": unsure})
+    again = pk.predict(model, {"data.test": unsure})
+    assert np.array_equal(again["test/scores"], model["test/scores"]) and "warning" not in again.log
+    from_one = pk.run({**QUICK, "data.train": unsure})
+    assert "index 0" in pk.error("predict", {"data.test": from_zero}, from_one.path)
+
+
+def test_no_input_is_overwritten_however_it_is_named(pk):
+    part = put(pk, npy(X), ".part")
+    for source in part, pk.folder / "*.part", f"~/{part.name}":
+        settings = {**QUICK, "data.train": source, "data.train_labels": Y,
+                    "output.path": f"~/{part.name}", "output.overwrite": "true"}
+        assert "is an input" in pk.error("run", settings, env={"HOME": str(pk.folder)})
+    assert part.read_bytes() == npy(X)
 
 
 def test_dots(pk):

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog, minimize
 
+from job_tools import write_config
+
 
 def all_shifts(x):
     return np.array([np.roll(image, shift, range(image.ndim)).ravel()
@@ -66,3 +68,13 @@ def test_dots(pk):
 def test_it_needs_two_classes_and_one_channel(pk, shape, labels, word):
     assert word in pk.error("margin", {"data.train": np.ones(shape),
                                        "data.train_labels": np.array(labels)})
+
+
+def test_it_leaves_the_model_of_a_shared_config_alone(pk):
+    path = pk.path(".h5")
+    config = write_config(pk, {"data.train": "builtin:dots", "data.shape": "3x3",
+                               "output.path": path, "output.overwrite": "true"})
+    assert pk.call("run", {}, config).returncode == 0
+    written, outcome = path.read_bytes(), pk.call("margin", {}, config, ranks=2)
+    assert outcome.returncode == 2 and "trained model" in outcome.stderr
+    assert path.read_bytes() == written

@@ -56,6 +56,15 @@ def test_changed_data_are_noticed_and_replaced_only_on_request(pk, folder):
     assert float(read_summary(folder)[0]["rkhs_norm"]) == pytest.approx(norm / 2)
 
 
+def test_a_utf16_config_is_read_by_the_sweep_too(pk, folder):
+    config = write_config(pk, {**small_problem(pk), "output.overwrite": "true"})
+    config.write_text(config.read_text(), encoding="utf-16")
+    folder.mkdir()
+    (folder / "data.n=9.h5").write_text("damaged")
+    sweep_here(config, folder, "--vary", "data.n=9")
+    assert read_summary(folder)[0]["n_train"] == "9"
+
+
 def test_dry_run_notices_a_changed_config_and_a_damaged_artifact(pk, config, folder):
     folder.mkdir()
     pk.run({"data.n": 9, "output.path": folder / "data.n=9.h5"}, config)

@@ -96,6 +96,12 @@ static const example readable[] = {
 };
 
 static const example doubtful[] = {
+    {"400,410,420,species\n1,3,2,oak\n4,1,3,elm\n5,2,1,oak\n", "data.header",
+     "data.label_column = last"},
+    {"a,,\nb,1,2\na,2,2\nb,4,1\n", "line 1", FIRST},
+    {"a,-,-\nb,1,2\na,2,2\nb,4,1\n", "line 1", FIRST},
+    {"Size,28,28\nlabel,a,b\n1,2,3\n0,4,1\n", "skipped as a title: Size,28,28) 1 2 3/0 4 1/"},
+    {"@classLabel true cat dog\n@data\n1:cat\n2:Dog\n3:do", "line 5: the label 'do' is not listed"},
     {"1,5,7\n2,3,4\n", "data.label_column"},
     {"0,1,2\n1,4,5\n", "data.header", FIRST},
     {"y,400,450\n1,4,5\n2,4,5\n", "data.header", FIRST},
