@@ -4,14 +4,19 @@
 
 #include "base/memory.h"
 #include "kernel/tiles.h"
+#include "patch/repeats.h"
 
 #include <string.h>
+
+/* In a smaller window, looking for repeats costs more than it saves. */
+enum { WORTH_MERGING = 100 };
 
 struct pk_pairs {
     const pk_design *design;
     pk_patches *rows, *columns;
     pk_tiles *tiles;
     double *sums;
+    int64_t *repeats;
 };
 
 double pk_pairs_values(const pk_design *design)
@@ -50,7 +55,8 @@ double pk_pairs_memory(const pk_design *design)
     const int64_t right = rows * pk_window_area(&design->pooling);
     return pk_patches_memory(&design->geometry, left) +
            pk_patches_memory(&design->geometry, right) +
-           pk_tiles_memory(&design->kernel, left, right) + 8 * (double)(left * rows);
+           pk_tiles_memory(&design->kernel, left, right) +
+           8 * (double)(left * rows + pk_repeats_table_size(pk_window_area(&design->pooling)));
 }
 
 pk_pairs *pk_pairs_create(const pk_design *design, const pk_dataset *rows,
@@ -66,6 +72,8 @@ pk_pairs *pk_pairs_create(const pk_design *design, const pk_dataset *rows,
     pairs->rows = pk_design_view(design, rows, right, error);
     pairs->tiles = pk_tiles_create(&design->kernel, left, right, error);
     pairs->sums = pk_doubles(left * rows_at_once(design), error);
+    pairs->repeats =
+        pk_alloc(pk_repeats_table_size(pk_window_area(&design->pooling)), sizeof(int64_t), error);
     if (pk_ok(error))
         return pairs;
     pk_pairs_destroy(pairs);
@@ -80,15 +88,22 @@ void pk_pairs_destroy(pk_pairs *pairs)
     pk_patches_destroy(pairs->columns);
     pk_tiles_destroy(pairs->tiles);
     free(pairs->sums);
+    free(pairs->repeats);
     free(pairs);
 }
 
-static const pk_groups *cut_window(pk_patches *view, pk_range inputs, pk_region window)
+static const pk_groups *cut_window(const pk_pairs *pairs, pk_patches *view, pk_range inputs,
+                                   pk_region window)
 {
     pk_patches_clear(view);
     for (int64_t i = 0; i < inputs.count; i++)
         pk_patches_add(view, inputs.first + i, window);
-    return pk_patches_finish(view);
+    pk_patches_finish(view);
+    const pk_kernel *kernel = &pairs->design->kernel;
+    if (window.rows.count * window.columns.count >= WORTH_MERGING)
+        pk_merge_repeats(kernel->length, pk_kernel_kind_of(kernel)->homogeneous, pairs->repeats,
+                         &view->groups);
+    return &view->groups;
 }
 
 /* Adds one window's part for some rows and the first `width` columns. */
@@ -98,7 +113,7 @@ static void add_rows(pk_pairs *pairs, pk_range rows, int64_t width, pk_region wi
     const int64_t *starts = pairs->columns->groups.starts, left = starts[width];
     const double area = (double)pk_window_area(&pairs->design->pooling), share = 1 / (area * area);
     pk_tiles_use_left(pairs->tiles, left);
-    pk_tiles_sum(pairs->tiles, cut_window(pairs->rows, rows, window), pairs->sums, left);
+    pk_tiles_sum(pairs->tiles, cut_window(pairs, pairs->rows, rows, window), pairs->sums, left);
     for (int64_t j = 0; j < width; j++)
         for (int64_t i = 0; i < rows.count; i++) {
             double sum = 0;
@@ -115,7 +130,7 @@ void pk_pairs_compute(pk_pairs *pairs, pk_range rows, pk_range columns, bool low
     memset(out, 0, (size_t)(rows.count * columns.count) * sizeof *out);
     for (int64_t w = 0; rows.count > 0 && w < pk_window_count(pooling); w++) {
         const pk_region window = pk_pooling_window(pooling, w);
-        pk_tiles_set_left(pairs->tiles, cut_window(pairs->columns, columns, window));
+        pk_tiles_set_left(pairs->tiles, cut_window(pairs, pairs->columns, columns, window));
         for (int64_t done = 0, count; done < rows.count; done += count) {
             /* Short steps where the rows cross the diagonal, so that little is computed above it.
              */

@@ -163,6 +163,18 @@ def test_eigenvectors_have_the_same_signs_on_any_grid(pk):
     assert "equal eigenvalues" in pk.run(equal).log
 
 
+@pytest.mark.parametrize("kernel", ["ntk", "gaussian"])
+def test_repeated_and_parallel_patches_keep_their_weight(pk, kernel):
+    """Few values, of either sign, so that most patches are equal, multiples or opposite."""
+    x = np.random.default_rng(0).choice([0, 0, 0, 1, 2, -2, 0.3], size=(7, 11, 12))
+    settings = {"data.train": x[:5], "data.test": x[5:], "patches.size": 2, "kernel.type": kernel,
+                "factor.method": "none", "solve.method": "none", "pool.window": 10,
+                "pool.stride": 1}
+    artifact, (train, test) = pk.run(settings, ranks=2), Reference(settings).grams()
+    assert relative_error(artifact["train/gram"], train) < 1e-12
+    assert relative_error(artifact["test/gram"], test) < 1e-12
+
+
 def test_more_inputs_than_one_tile_holds(pk):
     settings = {**problem(700, (12,)), **ROUTES["none"], **SOLVERS[1], "patches.size": "full"}
     artifact = pk.run(settings, ranks=3)
