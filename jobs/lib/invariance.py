@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import gzip
 import json
 import sys
 from pathlib import Path
@@ -19,7 +18,6 @@ from tool import JOBS, capture, find_program, launcher, run_main, write_atomical
 
 CONFIGS = JOBS.parent / "configs"
 FC_NTK = "patches.size=full"
-IDX_HEADER_BYTES = 16  # of images; labels have half as many
 Row = dict[str, Any]
 
 
@@ -106,31 +104,13 @@ def draw_fashion(reference: Row, rows: list[Row], windows: list[int]) -> Figure:
     return figure
 
 
-def halve(source: str, count: int, target: Path) -> Path:
-    """Stores the first images of a gzipped 28x28 IDX file as 14x14 means."""
-    with gzip.open(source) as file:
-        pixels = np.frombuffer(file.read(), np.uint8, offset=IDX_HEADER_BYTES)
-    np.save(target, pixels.reshape(-1, 14, 2, 14, 2)[:count].mean(axis=(2, 4)))
-    return target
-
-
-def cut_labels(source: str, count: int, target: Path) -> Path:
-    with gzip.open(source) as file:
-        np.save(target, np.frombuffer(file.read(), np.uint8, offset=IDX_HEADER_BYTES // 2)[:count])
-    return target
-
-
 def fashion(options: argparse.Namespace) -> None:
     bench, rows = Bench(options), []
-    keys, files = ini.parse(bench.config.read_text()), {}
-    for split, count in (("train", keys["data.n"]), ("test", keys["data.n_test"])):
-        files[split] = [
-            f"data.{name}={store(keys['data.' + name], int(count), bench.folder / f'{name}.npy')}"
-            for name, store in ((split, halve), (f"{split}_labels", cut_labels))]
+    keys = ini.parse(bench.config.read_text())
+    attacked = [f"data.test={keys['data.test']}", f"data.n_test={options.attacked}"]
     models = {"fc_ntk": FC_NTK, **{f"window_{w}": f"pool.window={w}" for w in options.windows}}
     for name, setting in models.items():
-        metrics, distances = bench.measure(name, [*files["train"], *files["test"], setting],
-                                           [*files["test"], f"data.n_test={options.attacked}"])
+        metrics, distances = bench.measure(name, [setting], attacked)
         quartiles = map(float, np.percentile(distances, [50, 25, 75]))
         rows.append({"model": name, "test_accuracy": metrics["test_accuracy"],
                      **dict(zip(("median_distance", "lower_quartile", "upper_quartile"),
@@ -149,7 +129,7 @@ def main() -> int:
     on_dots = experiments.add_parser("dots", help="distance against image size")
     on_dots.add_argument("--sides", type=sizes, default="3,5,9,15,31,63", help="of the images")
     on_fashion = experiments.add_parser("fashion", help="accuracy and distance against pooling")
-    on_fashion.add_argument("--windows", type=sizes, default="1,2,7,14", help="of pooling")
+    on_fashion.add_argument("--windows", type=sizes, default="1,2,4,7,14,28", help="of pooling")
     on_fashion.add_argument("--attacked", type=int, default=24, help="test images to search from")
     for each, run, config in ((on_dots, dots, "dots"), (on_fashion, fashion, "invariance-fashion")):
         each.add_argument("--dir", type=Path, required=True, help="for artifacts, table and plot")

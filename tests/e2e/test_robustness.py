@@ -173,10 +173,10 @@ def test_the_dots_experiment(tmp_path):
 
 
 def test_the_fashion_experiment(tmp_path):
-    call_tool("invariance", "fashion", "--dir", tmp_path, "--windows", 2, "--attacked", 3)
+    call_tool("invariance", "fashion", "--dir", tmp_path, "--windows", 1, "--attacked", 3)
     with open(tmp_path / "fashion.csv") as file:
         rows = list(csv.DictReader(file))
-    assert [row["model"] for row in rows] == ["fc_ntk", "window_2"]
+    assert [row["model"] for row in rows] == ["fc_ntk", "window_1"]
     for row in rows:
         for suffix, name in (".h5", "test_accuracy"), ("-robustness.h5", "median_distance"):
             stored = Artifact(tmp_path / (row["model"] + suffix))[f"metrics/{name}"]
