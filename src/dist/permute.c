@@ -102,16 +102,32 @@ static void copy_lines(bool to_buffer, const route *plan, double *values, int64_
         }
 }
 
-/* Moves within this process, in pieces that stay in the cache. */
-static void move_locally(const route *from, const route *to, double *values, int64_t line_stride,
-                         int64_t entry_stride, int64_t length, double *buffer)
+/* Moves columns within this process, in pieces that stay in the cache. */
+static void move_columns(const route *from, const route *to, double *values, int64_t height,
+                         int64_t length, double *buffer)
 {
-    const int64_t piece = entry_stride == 1 ? 128 : 1;
-    for (int64_t at = 0; at < length; at += piece) {
-        const int64_t count = pk_min(piece, length - at);
-        copy_lines(true, from, values + at * entry_stride, line_stride, entry_stride, count,
-                   buffer);
-        copy_lines(false, to, values + at * entry_stride, line_stride, entry_stride, count, buffer);
+    const int64_t piece = 128;
+    for (int64_t top = 0; top < length; top += piece) {
+        const int64_t count = pk_min(piece, length - top);
+        copy_lines(true, from, values + top, height, 1, count, buffer);
+        copy_lines(false, to, values + top, height, 1, count, buffer);
+    }
+}
+
+/* Moves rows within this process. Nearly every entry misses the cache, in an order that the CPU
+ * cannot guess, so each column's are requested while the one before is moved. */
+static void move_rows(const route *from, const route *to, double *values, int64_t height,
+                      int64_t length, double *buffer)
+{
+    for (int64_t j = 0; j < length; j++) {
+        double *column = values + j * height;
+        const double *next = j + 1 < length ? column + height : column;
+        for (int i = 0; i < from->count; i++) {
+            __builtin_prefetch(next + from->lines[i]);
+            buffer[i] = column[from->lines[i]];
+        }
+        for (int i = 0; i < to->count; i++)
+            column[to->lines[i]] = buffer[i];
     }
 }
 
@@ -129,8 +145,10 @@ static void permute_lines(pk_permuter *self, MPI_Comm comm, const pk_axis *axis,
         const int64_t length = pk_min(STRETCH, entries.count - done);
         double *values = self->matrix->values + (entries.first + done) * entry_stride;
         copy_lines(true, &sent, values, line_stride, entry_stride, length, self->outgoing);
-        move_locally(&leaving, &arriving, values, line_stride, entry_stride, length,
-                     self->incoming);
+        if (entry_stride == 1)
+            move_columns(&leaving, &arriving, values, line_stride, length, self->incoming);
+        else
+            move_rows(&leaving, &arriving, values, entry_stride, length, self->incoming);
         all_to_all(self, comm, axis->processes, length);
         copy_lines(false, &received, values, line_stride, entry_stride, length, self->incoming);
     }
