@@ -105,7 +105,8 @@ def dense(pk):
     ours = min(timed(pk, settings, ranks=2)[1]["timing/factor"] for _ in range(3))
     matrix = np.asfortranarray(np.eye(6400) + 0.25)
     with threadpool_limits(2):
-        theirs = baselines.fastest(lambda: scipy.linalg.cholesky(matrix, check_finite=False))
+        theirs = baselines.fastest(
+            lambda: scipy.linalg.cholesky(matrix, lower=True, check_finite=False))
     show("rank-revealing factor, order 6400", f"{ours / theirs:.2f}x dpotrf, {ours:.2f} s")
 
 
