@@ -18,6 +18,7 @@ typedef struct pk_side {
     void *values;
     void *exponents;       /* gaussian: the patch's own term of the exponent */
     double largest_square; /* gaussian: of the patches' norms */
+    bool has_negative;     /* ntk: among the patches' values */
 } pk_side;
 
 struct pk_tiles {

@@ -6,10 +6,13 @@
 typedef enum family {
     SCATTERED,
     ALIGNED, /* multiples of one direction, of either sign, off it by 1e-1 to 1e-16 or not at all */
-    BLANK,   /* a whole panel of blank patches, and some more */
-    UNEVEN,  /* norms from 1e-6 to 1e6 */
-    FAR,     /* close together, and far from the origin */
-    APART    /* two such clusters, so that no one origin serves */
+    ACUTE,   /* no negative value; half of them aligned */
+    LEFT_OBTUSE, /* no negative value but in one patch of that side */
+    RIGHT_OBTUSE,
+    BLANK,  /* a whole panel of blank patches, and some more */
+    UNEVEN, /* norms from 1e-6 to 1e6 */
+    FAR,    /* close together, and far from the origin */
+    APART   /* two such clusters, so that no one origin serves */
 } family;
 
 typedef struct tile_case {
@@ -22,6 +25,9 @@ typedef struct tile_case {
 static const tile_case cases[] = {
     {"ntk", PK_KERNEL_NTK, SCATTERED},
     {"ntk, parallel and opposite", PK_KERNEL_NTK, ALIGNED},
+    {"ntk, no negative value", PK_KERNEL_NTK, ACUTE},
+    {"ntk, one negative left patch", PK_KERNEL_NTK, LEFT_OBTUSE},
+    {"ntk, one negative right patch", PK_KERNEL_NTK, RIGHT_OBTUSE},
     {"ntk, blanks", PK_KERNEL_NTK, BLANK},
     {"ntk, uneven norms", PK_KERNEL_NTK, UNEVEN},
     {"ntk, far from the origin", PK_KERNEL_NTK, FAR},
@@ -43,12 +49,17 @@ static const double FAR_AWAY = 1e6;
 static double patch_value(family kind, int64_t seed, int64_t length, int64_t patch, int64_t place)
 {
     const double noise = test_draw(seed, patch * length + place) / sqrt((double)length);
+    const double off = patch % 17 ? pow(10, -(double)(patch % 17)) : 0;
+    const double aligned = 0.9 * test_draw(seed + 2, patch) *
+                           (test_draw(0, place) / sqrt((double)length) + off * noise);
     switch (kind) {
-    case ALIGNED: {
-        const double off = patch % 17 ? pow(10, -(double)(patch % 17)) : 0;
-        return 0.9 * test_draw(seed + 2, patch) *
-               (test_draw(0, place) / sqrt((double)length) + off * noise);
-    }
+    case ALIGNED:
+        return aligned;
+    case ACUTE:
+        return fabs(patch % 2 ? aligned : noise);
+    case LEFT_OBTUSE:
+    case RIGHT_OBTUSE:
+        return patch == 5 && seed == (kind == LEFT_OBTUSE ? 1 : 2) ? -fabs(noise) : fabs(noise);
     case BLANK:
         return patch % 3 == 0 || (seed == 1 && patch < PK_WIDEST_PANEL) ? 0 : noise;
     case UNEVEN:

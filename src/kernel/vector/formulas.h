@@ -5,15 +5,31 @@
 #include "kernel/vector/functions.h"
 #include "kernel/vector/products.h"
 
+#include <float.h>
+
 #define PK_LOG2_E 1.4426950408889634
 
-typedef enum formula { NTK, GAUSSIAN, GAUSSIAN_OF_DISTANCE, INVERSE_POLYNOMIAL } formula;
+typedef enum formula {
+    NTK,
+    NTK_OF_ACUTE, /* no value is negative, as in raw images, so neither is any product */
+    GAUSSIAN,
+    GAUSSIAN_OF_DISTANCE,
+    INVERSE_POLYNOMIAL
+} formula;
+
+/* What map_column leaves out: once for a sum, it costs less than for every value. */
+PK_INLINE real factor_of(formula kind)
+{
+    return kind == NTK || kind == NTK_OF_ACUTE ? 2 : 1;
+}
 
 PK_INLINE formula formula_of(const pk_tiles *tiles)
 {
     const pk_kernel *kernel = tiles->kernel;
+    if (kernel->type == PK_KERNEL_NTK)
+        return tiles->left.has_negative || tiles->right.has_negative ? NTK : NTK_OF_ACUTE;
     if (kernel->type != PK_KERNEL_GAUSSIAN)
-        return kernel->type == PK_KERNEL_NTK ? NTK : INVERSE_POLYNOMIAL;
+        return INVERSE_POLYNOMIAL;
     /* Far from the origin, |z|^2 + |x|^2 - 2 <z, x> would cancel too much for the exponent. */
     const double squares = tiles->left.largest_square + tiles->right.largest_square;
     const double growth = kernel->gamma * squares * sqrt((double)kernel->length);
@@ -44,10 +60,13 @@ typedef struct column {
 
 /* 1 - |u| for unit patches with inner products u. The square root that follows would magnify the
  * round-off of u where it is near 1 or -1, so there it is half a squared distance instead. */
-PK_INLINE void ntk_gaps(panel left, int64_t right, const real *products, vec gaps[PANEL_VECTORS])
+PK_INLINE void ntk_gaps(bool acute, panel left, int64_t right, const real *products,
+                        vec gaps[PANEL_VECTORS])
 {
-    EACH_VECTOR (v)
-        gaps[v] = 1 - vec_abs(load(products + v * LANES));
+    EACH_VECTOR (v) {
+        const vec u = load(products + v * LANES);
+        gaps[v] = 1 - (acute ? u : vec_abs(u));
+    }
     const vec least = vec_min(vec_min(gaps[0], gaps[1]), vec_min(gaps[2], gaps[3]));
     if (__builtin_expect(!any_below(least, left.near), 1))
         return;
@@ -63,7 +82,7 @@ PK_INLINE void ntk_gaps(panel left, int64_t right, const real *products, vec gap
         }
     }
     EACH_VECTOR (v)
-        gaps[v] = squares[v] / 2;
+        gaps[v] = squares[v] / 2 + BY_PRECISION(DBL_MIN, FLT_MIN); /* never 0, for panel_sqrt */
 }
 
 PK_INLINE void map_column(formula kind, panel left, int64_t right, const real *products,
@@ -74,8 +93,9 @@ PK_INLINE void map_column(formula kind, panel left, int64_t right, const real *p
         u[v] = load(products + v * LANES);
     switch (kind) {
     case NTK:
-        ntk_gaps(left, right, products, out->gaps);
-        ntk_of_units(products, out->gaps, values);
+    case NTK_OF_ACUTE:
+        ntk_gaps(kind == NTK_OF_ACUTE, left, right, products, out->gaps);
+        half_ntk_of_units(kind == NTK_OF_ACUTE, products, out->gaps, values);
         break;
     case GAUSSIAN:
         EACH_VECTOR (v)

@@ -40,14 +40,14 @@ enum {
 };
 
 /* Horner's rule for a panel's vectors in step, so that their chains hide each other's latency. */
-PK_INLINE void polynomials(const real *series, int terms, const vec *x, vec *out)
+PK_INLINE void polynomials(const real *series, real scale, int terms, const vec *x, vec *out)
 {
     EACH_VECTOR (v)
-        out[v] = splat(series[terms - 1]);
+        out[v] = splat(scale * series[terms - 1]);
     PK_UNROLL
     for (int power = terms - 2; power >= 0; power--) {
         EACH_VECTOR (v)
-            out[v] = pinned(out[v] * x[v] + series[power]);
+            out[v] = pinned(out[v] * x[v] + scale * series[power]);
     }
 }
 
@@ -63,19 +63,22 @@ PK_INLINE void powers_of_two(vec *t)
         fractions[v] = limited - (rounded - rounder);
         scales[v] = (vec)((word)rounded << BY_PRECISION(52, 23));
     }
-    polynomials(exp2_series, EXP2_TERMS, fractions, t);
+    polynomials(exp2_series, 1, EXP2_TERMS, fractions, t);
     EACH_VECTOR (v)
         t[v] *= scales[v];
 }
 
-/* ntk between unit patches with inner products u, given accurate gaps 1 - |u|. */
-PK_INLINE void ntk_of_units(const real *products, const vec *gaps, vec *out)
+/* Half of ntk between unit patches with inner products u, given accurate gaps 1 - |u|. */
+PK_INLINE void half_ntk_of_units(bool acute, const real *products, const vec *gaps, vec *out)
 {
-    polynomials(ntk_series, NTK_TERMS, gaps, out);
+    vec roots[PANEL_VECTORS];
+    EACH_VECTOR (v)
+        roots[v] = panel_sqrt(gaps[v], v);
+    polynomials(ntk_series, (real)0.5, NTK_TERMS, gaps, out);
     products = read_afresh(products);
     EACH_VECTOR (v) {
         const vec u = load(products + v * LANES);
-        out[v] = out[v] * vec_sqrt(gaps[v]) + (u + vec_abs(u));
+        out[v] = out[v] * roots[v] + (acute ? u : vec_max(u, splat(0)));
     }
 }
 

@@ -9,8 +9,12 @@ PK_INLINE double pack_patch(const pk_kernel *kernel, const double *patch, pk_sid
     const int64_t length = kernel->length;
     if (pk_kernel_kind_of(kernel)->homogeneous) {
         const double norm = pk_norm(length, patch), factor = isfinite(1 / norm) ? 1 / norm : 0;
-        for (int64_t c = 0; c < length; c++)
+        bool has_negative = side->has_negative;
+        for (int64_t c = 0; c < length; c++) {
             out[c * stride] = (real)(patch[c] * factor);
+            has_negative |= patch[c] < 0;
+        }
+        side->has_negative = has_negative;
         return norm;
     }
     const double origin = kernel->origin;
@@ -35,6 +39,7 @@ void PK_IN_VARIANT(pk_set_left)(pk_tiles *tiles, const pk_groups *patches)
     tiles->panel_stride = plain ? PANEL : PANEL * length;
     tiles->left.count = patches->count;
     tiles->left.largest_square = 0;
+    tiles->left.has_negative = false;
     for (int64_t i = 0; i < panels * PANEL; i++) {
         real *out = (real *)left_panel(tiles, i) + i % PANEL;
         if (i < patches->count) {
@@ -55,6 +60,7 @@ void PK_IN_VARIANT(pk_set_right)(pk_tiles *tiles, const pk_groups *patches)
     pk_side *right = &tiles->right;
     right->count = 0;
     right->largest_square = 0;
+    right->has_negative = false;
     for (int64_t j = 0, group = 0; j < patches->count; j++) {
         while ((patches->starts ? patches->starts[group + 1] : group + 1) <= j)
             group++;

@@ -21,14 +21,15 @@ typedef struct slope_task {
     double *out;
 } slope_task;
 
-/* The derivative of ntk_of_units by u. That of sqrt(s) s^n is (n + 1/2) s^n / sqrt(s). */
+/* The derivative of ntk between unit patches by u. That of sqrt(s) s^n is (n + 1/2) s^n / sqrt(s).
+ */
 PK_INLINE void ntk_pulls(const column *mapped, vec out[PANEL_VECTORS])
 {
     real series[NTK_TERMS];
     PK_UNROLL
     for (int n = 0; n < NTK_TERMS; n++)
         series[n] = (n + 0.5) * ntk_series[n];
-    polynomials(series, NTK_TERMS, mapped->gaps, out);
+    polynomials(series, 1, NTK_TERMS, mapped->gaps, out);
     EACH_VECTOR (v) {
         const vec gap = mapped->gaps[v], steep = out[v] / vec_sqrt(gap);
         const vec even = 1 - (vec)((vec_bits)steep & (vec_bits)(gap > PARALLEL_GAP));
@@ -66,7 +67,7 @@ PK_INLINE void map_to_pulls(const slope_task *task, formula kind, int64_t first,
         if (kind == NTK)
             ntk_pulls(&mapped, slopes);
         EACH_VECTOR (v) {
-            const vec value = mapped.values[v];
+            const vec value = factor_of(kind) * mapped.values[v];
             vec pull = load(shares + v * LANES);
             if (kind == NTK) {
                 stretch += pull * (value - mapped.products[v] * slopes[v]);
@@ -174,7 +175,7 @@ void PK_IN_VARIANT(pk_add_slopes)(const pk_tiles *tiles, const double *shares, i
 {
     const slope_task task = {tiles, shares, stride, out};
     const formula kind = formula_of(tiles);
-    if (kind == NTK)
+    if (kind == NTK || kind == NTK_OF_ACUTE)
         slopes_by(&task, NTK);
     else if (kind == GAUSSIAN)
         slopes_by(&task, GAUSSIAN);

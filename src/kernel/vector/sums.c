@@ -44,6 +44,8 @@ PK_INLINE void map_and_add(const pk_tiles *tiles, formula kind, strip at, double
             EACH_VECTOR (v)
                 sums[v] += weights[j] * mapped.values[v];
         }
+        EACH_VECTOR (v)
+            sums[v] *= factor_of(kind);
         add_to_column(tiles, at.first, sums, out + group * stride);
     }
 }
@@ -54,6 +56,8 @@ PK_APART void map_strip(const pk_tiles *tiles, formula kind, const strip *at, do
 {
     if (kind == NTK)
         map_and_add(tiles, NTK, *at, out, stride);
+    else if (kind == NTK_OF_ACUTE)
+        map_and_add(tiles, NTK_OF_ACUTE, *at, out, stride);
     else if (kind == GAUSSIAN)
         map_and_add(tiles, GAUSSIAN, *at, out, stride);
     else if (kind == GAUSSIAN_OF_DISTANCE)
