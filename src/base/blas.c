@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 
 #include <limits.h>
+#include <string.h>
 
 /* Fortran takes the length of each string as a hidden last argument. */
 void dgemm_(const char *, const char *, const int *, const int *, const int *, const double *,
@@ -104,4 +105,14 @@ void pk_blas_set_threads(int threads)
 const char *pk_blas_name(void)
 {
     return openblas_get_config ? openblas_get_config() : "generic BLAS";
+}
+
+/* OpenBLAS has such routines for its AVX-512 targets. */
+double pk_blas_unpacked_limit(void)
+{
+    static const char *const targets[] = {"SkylakeX", "Cooperlake", "SapphireRapids"};
+    for (size_t i = 0; i < PK_COUNT(targets); i++)
+        if (strstr(pk_blas_name(), targets[i]))
+            return 1e6;
+    return 0;
 }

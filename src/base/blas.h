@@ -34,4 +34,7 @@ pk_status pk_dsyevd(int64_t n, double *a, double *values, pk_error *error);
 void pk_blas_set_threads(int threads);
 const char *pk_blas_name(void);
 
+/* The largest m n k that this BLAS multiplies in place, without packing its operands, or 0. */
+double pk_blas_unpacked_limit(void);
+
 #endif

@@ -192,6 +192,18 @@ static void take_losses(const pk_objective *self, pk_range block, double momentu
     }
 }
 
+/* With so few outputs, packing a block costs BLAS more than multiplying it, so blocks that it takes
+ * as they are come first. */
+static int64_t examples_in_block(const pk_objective *self)
+{
+    const double length = (double)(self->slice_windows * self->problem->rank);
+    const int64_t unpacked = pk_affordable(pk_blas_unpacked_limit(),
+                                           length * (double)self->problem->outputs, LARGEST_BLOCK);
+    const int64_t cached =
+        pk_affordable(BLOCK_BYTES, (self->narrow ? 4 : 8) * length, LARGEST_BLOCK);
+    return unpacked >= 8 ? pk_min(unpacked, cached) : pk_max(cached, 16);
+}
+
 pk_status pk_objective_sweep(pk_world *world, pk_objective *objective, const pk_dmat *weights,
                              double momentum, const double *earlier_scores, bool exact,
                              pk_evaluation *result, pk_error *error)
@@ -199,10 +211,7 @@ pk_status pk_objective_sweep(pk_world *world, pk_objective *objective, const pk_
     const pk_problem *problem = objective->problem;
     const int64_t own = objective->features->columns.local_count, step = objective->slice_windows;
     objective->narrow = is_single(problem) && !exact;
-    const int64_t rows = pk_max(
-        pk_affordable(BLOCK_BYTES, (objective->narrow ? 4 : 8) * (double)(step * problem->rank),
-                      LARGEST_BLOCK),
-        16);
+    const int64_t rows = examples_in_block(objective);
     memset(result->scores, 0, (size_t)(own * problem->outputs) * sizeof(double));
     result->objective = result->ahead_objective = 0;
 
