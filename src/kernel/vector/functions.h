@@ -71,6 +71,8 @@ PK_INLINE void powers_of_two(vec *t)
 /* Half of ntk between unit patches with inner products u, given accurate gaps 1 - |u|. */
 PK_INLINE void half_ntk_of_units(bool acute, const real *products, const vec *gaps, vec *out)
 {
+    /* Only AVX-512 has the registers to hold the roots while the polynomials run. */
+    const bool roots_first = VECTOR_BYTES == 64;
     vec roots[PANEL_VECTORS];
     EACH_VECTOR (v)
         roots[v] = panel_sqrt(gaps[v], v);
@@ -78,7 +80,8 @@ PK_INLINE void half_ntk_of_units(bool acute, const real *products, const vec *ga
     products = read_afresh(products);
     EACH_VECTOR (v) {
         const vec u = load(products + v * LANES);
-        out[v] = out[v] * roots[v] + (acute ? u : vec_max(u, splat(0)));
+        const vec root = roots_first ? roots[v] : vec_sqrt(gaps[v]);
+        out[v] = out[v] * root + (acute ? u : vec_max(u, splat(0)));
     }
 }
 
