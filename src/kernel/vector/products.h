@@ -15,12 +15,15 @@ PK_INLINE const real *right_patch(const pk_tiles *tiles, int64_t index)
     return (const real *)tiles->right.values + index * tiles->kernel->length;
 }
 
+/* Sums for this many right patches fill three quarters of the registers. */
+enum { MOST_COLUMNS = VECTOR_BYTES == 64 ? 6 : 3 };
+
 /* A PANEL x `columns` block that stays in registers: squared distances, or inner products. */
 PK_INLINE void register_block(const pk_tiles *tiles, bool distances, int columns, const real *left,
                               const real *right, real *out)
 {
     const int64_t length = tiles->kernel->length, stride = tiles->value_stride;
-    vec sums[3][PANEL_VECTORS] = {0};
+    vec sums[MOST_COLUMNS][PANEL_VECTORS] = {0};
     for (int64_t c = 0; c < length; c++, left += stride) {
         EACH_VECTOR (v) {
             const vec a = pinned(load(left + v * LANES));
@@ -43,7 +46,7 @@ PK_INLINE void register_block(const pk_tiles *tiles, bool distances, int columns
 PK_INLINE void register_blocks(const pk_tiles *tiles, bool distances, int64_t first, pk_range right,
                                real *out)
 {
-    const int columns = distances ? 2 : 3;
+    const int columns = distances ? 2 * MOST_COLUMNS / 3 : MOST_COLUMNS;
     const real *left = left_panel(tiles, first);
     int64_t j = 0;
     for (; j + columns <= right.count; j += columns)
