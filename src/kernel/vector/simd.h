@@ -131,21 +131,25 @@ PK_INLINE vec vec_max(vec a, vec b)
 #endif
 }
 
-/* The root of a panel's vector `v`, for values above 0, to round-off. At 512 bits the divider
- * would hold up the loop, so half of the vectors refine a 14-bit estimate r instead, by the series
- * of x r / sqrt(1 - e) in e = 1 - x r^2. */
-PK_INLINE vec panel_sqrt(vec value, int64_t v)
+/* top / sqrt(value), for values above 0, to round-off. At 512 bits the divider would hold up the
+ * loop, so a 14-bit estimate r is refined by the series of r / sqrt(1 - e) in e = 1 - value r^2. */
+PK_INLINE vec vec_over_sqrt(vec top, vec value)
 {
 #if VECTOR_BYTES == 64
-    if (v < PANEL_VECTORS / 2)
-        return pinned(vec_sqrt(value));
-    const vec estimate = X86(rsqrt14)(value), root = value * estimate, e = 1 - root * estimate;
+    const vec estimate = X86(rsqrt14)(value), e = 1 - value * estimate * estimate;
     const vec slope = BY_PRECISION(0.5 + e * (0.375 + e * 0.3125), splat(0.5F));
-    return pinned(root * (1 + e * slope));
+    return top * estimate * (1 + e * slope);
 #else
-    (void)v;
-    return vec_sqrt(value);
+    return top / vec_sqrt(value);
 #endif
+}
+
+/* The root of a panel's vector `v`, for values above 0. At 512 bits the divider takes only half. */
+PK_INLINE vec panel_sqrt(vec value, int64_t v)
+{
+    if (VECTOR_BYTES < 64)
+        return vec_sqrt(value);
+    return pinned(v < PANEL_VECTORS / 2 ? vec_sqrt(value) : vec_over_sqrt(value, value));
 }
 
 PK_INLINE bool any_below(vec value, real limit)

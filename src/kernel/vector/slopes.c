@@ -21,8 +21,7 @@ typedef struct slope_task {
     double *out;
 } slope_task;
 
-/* The derivative of ntk between unit patches by u. That of sqrt(s) s^n is (n + 1/2) s^n / sqrt(s).
- */
+/* The derivative of ntk of unit patches by u. That of sqrt(s) s^n is (n + 1/2) s^n / sqrt(s). */
 PK_INLINE void ntk_pulls(const column *mapped, vec out[PANEL_VECTORS])
 {
     real series[NTK_TERMS];
@@ -31,7 +30,7 @@ PK_INLINE void ntk_pulls(const column *mapped, vec out[PANEL_VECTORS])
         series[n] = (n + 0.5) * ntk_series[n];
     polynomials(series, 1, NTK_TERMS, mapped->gaps, out);
     EACH_VECTOR (v) {
-        const vec gap = mapped->gaps[v], steep = out[v] / vec_sqrt(gap);
+        const vec gap = mapped->gaps[v], steep = vec_over_sqrt(out[v], gap);
         const vec even = 1 - (vec)((vec_bits)steep & (vec_bits)(gap > PARALLEL_GAP));
         out[v] = 1 + (vec)((vec_bits)even ^ sign_of(mapped->products[v]));
     }
