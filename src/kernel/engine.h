@@ -2,20 +2,22 @@
 #ifndef PK_KERNEL_ENGINE_H
 #define PK_KERNEL_ENGINE_H
 
+#include "kernel/pieces.h"
 #include "kernel/tiles.h"
 
 enum {
     PK_WIDEST_PANEL = 64, /* left patches handled at once, by any engine */
     PK_LONG_PATCH = 96,   /* from this length on, inner products come from BLAS */
-    PK_RIGHT_CHUNK = 48,  /* right patches whose products with a panel stay in the L1 cache */
-    PK_GEMM_LEFT = 384,   /* the tile of one BLAS call */
-    PK_GEMM_RIGHT = 256
+    PK_LEFT_TILE = 384,   /* the tile of one BLAS call */
+    PK_RIGHT_TILE = 256,  /* also the most terms of a sum before it moves to double */
+    PK_SLOPE_CHUNK = 12   /* right patches whose partial slopes stay in the L1 cache */
 };
 
 /* The arrays of void hold the engine's float or double. */
 typedef struct pk_side {
     int64_t count;
     void *values;
+    uint64_t *supports;    /* see patch/support.h */
     void *exponents;       /* gaussian: the patch's own term of the exponent */
     double largest_square; /* gaussian: of the patches' norms */
     bool has_negative;     /* ntk: among the patches' values */
@@ -36,6 +38,7 @@ struct pk_tiles {
     int64_t *right_groups;
 
     void *products;
+    pk_pieces *pieces; /* ntk in single only */
 };
 
 struct pk_engine {

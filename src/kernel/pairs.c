@@ -4,19 +4,19 @@
 
 #include "base/memory.h"
 #include "kernel/tiles.h"
-#include "patch/repeats.h"
+#include "patch/distinct.h"
 
 #include <string.h>
 
-/* In a smaller window, looking for repeats costs more than it saves. */
+/* In a smaller window, looking for distinct patches costs more than it saves. */
 enum { WORTH_MERGING = 100 };
 
 struct pk_pairs {
     const pk_design *design;
     pk_patches *rows, *columns;
+    pk_distinct *distinct_rows, *distinct_columns; /* NULL for small windows */
     pk_tiles *tiles;
     double *sums;
-    int64_t *repeats;
 };
 
 double pk_pairs_values(const pk_design *design)
@@ -34,7 +34,7 @@ static double window_bytes(const pk_design *design)
  * of the block, the unit of load balancing, takes milliseconds. */
 int64_t pk_pairs_width(const pk_design *design)
 {
-    const int64_t by_time = pk_max(pk_affordable(2e7, pk_pairs_values(design), 1152), 8);
+    const int64_t by_time = pk_max(pk_affordable(4e7, pk_pairs_values(design), 1152), 8);
     return pk_affordable(8 * PK_MIB, window_bytes(design), by_time);
 }
 
@@ -49,14 +49,24 @@ static int64_t rows_at_once(const pk_design *design)
     return pk_affordable(4 * PK_MIB, window_bytes(design), by_sums);
 }
 
+static int64_t right_capacity(const pk_design *design)
+{
+    return rows_at_once(design) * pk_window_area(&design->pooling);
+}
+
+static bool merges(const pk_design *design)
+{
+    return pk_window_area(&design->pooling) >= WORTH_MERGING;
+}
+
 double pk_pairs_memory(const pk_design *design)
 {
-    const int64_t left = left_capacity(design), rows = rows_at_once(design);
-    const int64_t right = rows * pk_window_area(&design->pooling);
+    const int64_t left = left_capacity(design), right = right_capacity(design);
     return pk_patches_memory(&design->geometry, left) +
            pk_patches_memory(&design->geometry, right) +
+           (merges(design) ? pk_distinct_memory(design->kernel.length, left + right) : 0) +
            pk_tiles_memory(&design->kernel, left, right) +
-           8 * (double)(left * rows + pk_repeats_table_size(pk_window_area(&design->pooling)));
+           8 * (double)(left * rows_at_once(design));
 }
 
 pk_pairs *pk_pairs_create(const pk_design *design, const pk_dataset *rows,
@@ -65,15 +75,18 @@ pk_pairs *pk_pairs_create(const pk_design *design, const pk_dataset *rows,
     pk_pairs *pairs = pk_alloc(1, sizeof *pairs, error);
     if (!pairs)
         return NULL;
-    const int64_t left = left_capacity(design);
-    const int64_t right = rows_at_once(design) * pk_window_area(&design->pooling);
+    const pk_kernel *kernel = &design->kernel;
+    const int64_t left = left_capacity(design), right = right_capacity(design);
     pairs->design = design;
     pairs->columns = pk_design_view(design, columns, left, error);
     pairs->rows = pk_design_view(design, rows, right, error);
-    pairs->tiles = pk_tiles_create(&design->kernel, left, right, error);
+    if (merges(design)) {
+        const bool up_to_scale = pk_kernel_kind_of(kernel)->homogeneous;
+        pairs->distinct_columns = pk_distinct_create(kernel->length, up_to_scale, left, error);
+        pairs->distinct_rows = pk_distinct_create(kernel->length, up_to_scale, right, error);
+    }
+    pairs->tiles = pk_tiles_create(kernel, left, right, error);
     pairs->sums = pk_doubles(left * rows_at_once(design), error);
-    pairs->repeats =
-        pk_alloc(pk_repeats_table_size(pk_window_area(&design->pooling)), sizeof(int64_t), error);
     if (pk_ok(error))
         return pairs;
     pk_pairs_destroy(pairs);
@@ -86,60 +99,94 @@ void pk_pairs_destroy(pk_pairs *pairs)
         return;
     pk_patches_destroy(pairs->rows);
     pk_patches_destroy(pairs->columns);
+    pk_distinct_destroy(pairs->distinct_rows);
+    pk_distinct_destroy(pairs->distinct_columns);
     pk_tiles_destroy(pairs->tiles);
     free(pairs->sums);
-    free(pairs->repeats);
     free(pairs);
 }
 
-static const pk_groups *cut_window(const pk_pairs *pairs, pk_patches *view, pk_range inputs,
-                                   pk_region window)
+static const pk_groups *cut_window(pk_patches *view, pk_range inputs, pk_region window)
 {
     pk_patches_clear(view);
     for (int64_t i = 0; i < inputs.count; i++)
         pk_patches_add(view, inputs.first + i, window);
-    pk_patches_finish(view);
-    const pk_kernel *kernel = &pairs->design->kernel;
-    if (window.rows.count * window.columns.count >= WORTH_MERGING)
-        pk_merge_repeats(kernel->length, pk_kernel_kind_of(kernel)->homogeneous, pairs->repeats,
-                         &view->groups);
-    return &view->groups;
+    return pk_patches_finish(view);
+}
+
+/* Columns that are kept `apart` can be used in part, from the first on; the others only whole. */
+static void set_columns(pk_pairs *pairs, bool apart)
+{
+    pk_groups left = pairs->columns->groups;
+    if (pairs->distinct_columns) {
+        (apart ? pk_distinct_by_group : pk_distinct_of_all)(pairs->distinct_columns, &left);
+        left = pairs->distinct_columns->kept;
+        left.weights = NULL; /* sum_of_column applies the shares */
+    }
+    pk_tiles_set_left(pairs->tiles, &left);
+}
+
+/* The left patches that the first `width` columns need. */
+static int64_t left_count(const pk_pairs *pairs, int64_t width)
+{
+    const pk_distinct *distinct = pairs->distinct_columns;
+    const pk_groups *left = distinct ? &distinct->kept : &pairs->columns->groups;
+    return left->starts[pk_min(width, left->group_count)];
+}
+
+static double sum_of_column(const pk_pairs *pairs, int64_t column, const double *sums)
+{
+    const pk_distinct *distinct = pairs->distinct_columns;
+    const int64_t *starts = pairs->columns->groups.starts + column;
+    double sum = 0;
+    if (distinct) {
+#pragma omp simd simdlen(4) reduction(+ : sum)
+        for (int64_t i = starts[0]; i < starts[1]; i++)
+            sum += distinct->shares[i] * sums[distinct->places[i]];
+    } else {
+        for (int64_t i = starts[0]; i < starts[1]; i++)
+            sum += sums[i];
+    }
+    return sum;
 }
 
 /* Adds one window's part for some rows and the first `width` columns. */
 static void add_rows(pk_pairs *pairs, pk_range rows, int64_t width, pk_region window, double *out,
                      int64_t stride)
 {
-    const int64_t *starts = pairs->columns->groups.starts, left = starts[width];
-    const double area = (double)pk_window_area(&pairs->design->pooling), share = 1 / (area * area);
+    const pk_groups *right = cut_window(pairs->rows, rows, window);
+    if (pairs->distinct_rows) {
+        pk_distinct_by_group(pairs->distinct_rows, right);
+        right = &pairs->distinct_rows->kept;
+    }
+    const int64_t left = left_count(pairs, width);
     pk_tiles_use_left(pairs->tiles, left);
-    pk_tiles_sum(pairs->tiles, cut_window(pairs, pairs->rows, rows, window), pairs->sums, left);
+    pk_tiles_sum(pairs->tiles, right, pairs->sums, left);
+    const double area = (double)pk_window_area(&pairs->design->pooling), share = 1 / (area * area);
     for (int64_t j = 0; j < width; j++)
-        for (int64_t i = 0; i < rows.count; i++) {
-            double sum = 0;
-            for (int64_t patch = starts[j]; patch < starts[j + 1]; patch++)
-                sum += pairs->sums[patch + i * left];
-            out[i + j * stride] += share * sum;
-        }
+        for (int64_t i = 0; i < rows.count; i++)
+            out[i + j * stride] += share * sum_of_column(pairs, j, pairs->sums + i * left);
 }
 
 void pk_pairs_compute(pk_pairs *pairs, pk_range rows, pk_range columns, bool lower, double *out)
 {
     const pk_pooling *pooling = &pairs->design->pooling;
-    const int64_t most = rows_at_once(pairs->design);
+    const int64_t most = rows_at_once(pairs->design), below = rows.first - columns.first;
+    /* Rows that cross the diagonal take short steps, so that little is computed above it. */
+    const int64_t crossing = lower ? pk_min(pk_max(columns.count - below, 0), rows.count) : 0;
+    const int64_t short_step = pk_min(1 + columns.count / 96, most);
     memset(out, 0, (size_t)(rows.count * columns.count) * sizeof *out);
     for (int64_t w = 0; rows.count > 0 && w < pk_window_count(pooling); w++) {
         const pk_region window = pk_pooling_window(pooling, w);
-        pk_tiles_set_left(pairs->tiles, cut_window(pairs, pairs->columns, columns, window));
+        cut_window(pairs->columns, columns, window);
         for (int64_t done = 0, count; done < rows.count; done += count) {
-            /* Short steps where the rows cross the diagonal, so that little is computed above it.
-             */
-            const int64_t first = rows.first + done, below = first - columns.first;
-            const bool crosses = lower && below < columns.count;
-            count =
-                pk_min(crosses ? pk_min(1 + columns.count / 48, most) : most, rows.count - done);
-            const int64_t width = crosses ? pk_min(below + count, columns.count) : columns.count;
-            add_rows(pairs, (pk_range){first, count}, width, window, out + done, rows.count);
+            const bool crosses = done < crossing;
+            if (done == 0 || done == crossing)
+                set_columns(pairs, crosses);
+            count = crosses ? pk_min(short_step, crossing - done) : pk_min(most, rows.count - done);
+            const int64_t width = crosses ? below + done + count : columns.count;
+            add_rows(pairs, (pk_range){rows.first + done, count}, width, window, out + done,
+                     rows.count);
         }
     }
 }

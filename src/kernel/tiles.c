@@ -15,15 +15,15 @@ static int64_t padded(int64_t left)
 
 static int64_t product_count(const pk_kernel *kernel)
 {
-    return kernel->length >= PK_LONG_PATCH ? PK_GEMM_LEFT * PK_GEMM_RIGHT
-                                           : PK_WIDEST_PANEL * PK_RIGHT_CHUNK;
+    return kernel->length >= PK_LONG_PATCH ? PK_LEFT_TILE * PK_RIGHT_TILE
+                                           : PK_WIDEST_PANEL * PK_SLOPE_CHUNK;
 }
 
 double pk_tiles_memory(const pk_kernel *kernel, int64_t left, int64_t right)
 {
     const double patches = (double)(padded(left) + right);
-    return (double)real_size(kernel) *
-           (patches * (double)(kernel->length + 4) + (double)product_count(kernel));
+    return 24 * patches + (double)real_size(kernel) * (patches * (double)(kernel->length + 1) +
+                                                       (double)product_count(kernel));
 }
 
 double pk_tiles_cost(const pk_kernel *kernel)
@@ -46,6 +46,11 @@ pk_tiles *pk_tiles_create(const pk_kernel *kernel, int64_t left, int64_t right, 
     tiles->right_weights = pk_alloc(right, size, error);
     tiles->right_groups = pk_alloc(right, sizeof(int64_t), error);
     tiles->products = pk_alloc_aligned(product_count(kernel), size, error);
+    tiles->left.supports = pk_alloc(padded(left), sizeof(uint64_t), error);
+    tiles->right.supports = pk_alloc(right, sizeof(uint64_t), error);
+    if (kernel->single && kernel->type == PK_KERNEL_NTK &&
+        (tiles->pieces = pk_alloc_aligned(1, sizeof *tiles->pieces, error)))
+        pk_pieces_fit(tiles->pieces);
     if (pk_ok(error))
         return tiles;
     pk_tiles_destroy(tiles);
@@ -64,6 +69,9 @@ void pk_tiles_destroy(pk_tiles *tiles)
     free(tiles->right_weights);
     free(tiles->right_groups);
     free(tiles->products);
+    free(tiles->left.supports);
+    free(tiles->right.supports);
+    free(tiles->pieces);
     free(tiles);
 }
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from driver import relative_error
-from reference import Reference, coefficients, feature_grams, pinv, problem
+from reference import Reference, coefficients, feature_grams, ntk, pinv, problem
 
 ROUTES = {"cholesky": {"factor.method": "cholesky"},
           "eigen": {"factor.method": "eigen"},
@@ -173,6 +173,22 @@ def test_repeated_and_parallel_patches_keep_their_weight(pk, kernel):
     artifact, (train, test) = pk.run(settings, ranks=2), Reference(settings).grams()
     assert relative_error(artifact["train/gram"], train) < 1e-12
     assert relative_error(artifact["test/gram"], test) < 1e-12
+
+
+@pytest.mark.parametrize("precision, tolerance", [("double", 1e-12), ("single", 1e-6)])
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_patches_shared_between_images_of_several_blocks(pk, precision, tolerance, ranks):
+    """Signals this long make blocks of 9 columns. Their scales differ by up to 1e12."""
+    rng = np.random.default_rng(1)
+    x = np.zeros((25, 2100))
+    x[:, :40] = rng.choice([0, 0, 1, 2, 0.3], (25, 40)) * 10.0 ** rng.integers(-6, 7, (25, 1))
+    settings = {"data.train": x[:22], "data.test": x[22:], "patches.size": 4,
+                "kernel.precision": precision, "factor.method": "none", "solve.method": "none"}
+    artifact, reference = pk.run(settings, ranks=ranks), Reference(settings)
+    patches = [z[z.any(1)] for z in [*reference.train, *reference.test]]
+    wanted = np.array([[ntk(a, b).sum() / 2100**2 for b in patches[:22]] for a in patches])
+    got = np.vstack([artifact["train/gram"], artifact["test/gram"]])
+    assert np.abs(got / wanted - 1).max() < tolerance
 
 
 def test_more_inputs_than_one_tile_holds(pk):

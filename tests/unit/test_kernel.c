@@ -1,6 +1,7 @@
 /* The base kernels, and the pooled kernel H between inputs. */
 #include "base/blas.h"
 #include "kernel/pairs.h"
+#include "kernel/tiles.h"
 #include "matrices.h"
 #include "tile_cases.h"
 
@@ -41,6 +42,35 @@ START_TEST(vector_code_matches_the_plain_formulas)
     if (_i % test_world()->size == test_world()->rank)
         test_tile_case(_i, &error);
     assert_succeeded(&error);
+}
+END_TEST
+
+/* Unit patches in the plane, at gaps 1 - |u| from 2^-20 to 1: 100 to an octave, ends included. */
+START_TEST(ntk_is_accurate_at_every_angle)
+{
+    enum { GAPS = 2001 };
+    const bool single = _i % 2, obtuse = _i / 2;
+    pk_kernel kernel = {.type = PK_KERNEL_NTK, .single = single, .length = 2};
+    double left[GAPS][2], right[] = {1, 0}, got[GAPS], worst = 0;
+    for (int i = 0; i < GAPS; i++) {
+        /* A float holds this cosine, so what is measured is the error of the formula. */
+        const double cosine = (float)(1 - exp2(-i / 100.0));
+        left[i][0] = obtuse ? -cosine : cosine;
+        left[i][1] = sqrt(1 - cosine * cosine);
+    }
+    const char *simd;
+    for (size_t variant = 0; (simd = pk_simd_name_at(variant)); variant++) {
+        pk_error error = {0};
+        pk_kernel_bind(&kernel, simd);
+        pk_tiles *tiles = pk_tiles_create(&kernel, GAPS, 1, &error);
+        assert_succeeded(&error);
+        pk_tiles_set_left(tiles, &(pk_groups){GAPS, GAPS, left[0]});
+        pk_tiles_sum(tiles, &(pk_groups){1, 1, right}, got, GAPS);
+        for (int i = 0; i < GAPS; i++)
+            worst = test_worse(worst, got[i] - pk_kernel_value(&kernel, left[i], right));
+        pk_tiles_destroy(tiles);
+    }
+    assert_at_most(worst, single ? 5e-7 : 1.3e-13);
 }
 END_TEST
 
@@ -148,6 +178,7 @@ Suite *test_suite(void)
     TCase *tests = tcase_create("kernel");
     tcase_add_test(tests, plain_formulas_give_known_values);
     tcase_add_loop_test(tests, vector_code_matches_the_plain_formulas, 0, test_tile_case_count());
+    tcase_add_loop_test(tests, ntk_is_accurate_at_every_angle, 0, 4);
     tcase_add_loop_test(tests, gram_is_symmetric_and_positive_semidefinite, 0, 2 * PK_KERNEL_COUNT);
     tcase_add_loop_test(tests, cyclic_global_pooling_ignores_shifts, 0, PK_KERNEL_COUNT);
     tcase_add_test(tests, two_opposite_points_give_a_linear_function);

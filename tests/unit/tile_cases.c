@@ -10,6 +10,8 @@ typedef enum family {
     LEFT_OBTUSE, /* no negative value but in one patch of that side */
     RIGHT_OBTUSE,
     BLANK,  /* a whole panel of blank patches, and some more */
+    SPARSE, /* rows of patches share their zeros, and some have no value in common */
+    SPARSE_ACUTE,
     UNEVEN, /* norms from 1e-6 to 1e6 */
     FAR,    /* close together, and far from the origin */
     APART   /* two such clusters, so that no one origin serves */
@@ -19,7 +21,7 @@ typedef struct tile_case {
     const char *name;
     int type;
     family patches;
-    bool large; /* more than one BLAS tile */
+    bool large; /* more than one tile, and one long group */
 } tile_case;
 
 static const tile_case cases[] = {
@@ -29,17 +31,22 @@ static const tile_case cases[] = {
     {"ntk, one negative left patch", PK_KERNEL_NTK, LEFT_OBTUSE},
     {"ntk, one negative right patch", PK_KERNEL_NTK, RIGHT_OBTUSE},
     {"ntk, blanks", PK_KERNEL_NTK, BLANK},
+    {"ntk, sparse", PK_KERNEL_NTK, SPARSE},
+    {"ntk, sparse without a negative value", PK_KERNEL_NTK, SPARSE_ACUTE},
+    {"ntk, many without a negative value", PK_KERNEL_NTK, ACUTE, true},
     {"ntk, uneven norms", PK_KERNEL_NTK, UNEVEN},
     {"ntk, far from the origin", PK_KERNEL_NTK, FAR},
     {"ntk, many parallel", PK_KERNEL_NTK, ALIGNED, true},
     {"gaussian", PK_KERNEL_GAUSSIAN, SCATTERED},
     {"gaussian, blanks", PK_KERNEL_GAUSSIAN, BLANK},
+    {"gaussian, sparse", PK_KERNEL_GAUSSIAN, SPARSE},
     {"gaussian, uneven norms", PK_KERNEL_GAUSSIAN, UNEVEN},
     {"gaussian, far from the origin", PK_KERNEL_GAUSSIAN, FAR},
     {"gaussian, two far clusters", PK_KERNEL_GAUSSIAN, APART},
     {"gaussian, many", PK_KERNEL_GAUSSIAN, SCATTERED, true},
     {"inverse-polynomial", PK_KERNEL_INVERSE_POLYNOMIAL, SCATTERED},
     {"inverse-polynomial, parallel and opposite", PK_KERNEL_INVERSE_POLYNOMIAL, ALIGNED},
+    {"inverse-polynomial, sparse", PK_KERNEL_INVERSE_POLYNOMIAL, SPARSE},
     {"inverse-polynomial, blanks", PK_KERNEL_INVERSE_POLYNOMIAL, BLANK},
 };
 
@@ -62,6 +69,12 @@ static double patch_value(family kind, int64_t seed, int64_t length, int64_t pat
         return patch == 5 && seed == (kind == LEFT_OBTUSE ? 1 : 2) ? -fabs(noise) : fabs(noise);
     case BLANK:
         return patch % 3 == 0 || (seed == 1 && patch < PK_WIDEST_PANEL) ? 0 : noise;
+    case SPARSE:
+    case SPARSE_ACUTE: {
+        const int64_t row = patch / (seed == 1 ? PK_WIDEST_PANEL : 6);
+        const bool held = test_draw(seed + 4, row * length + place) > 0.2;
+        return !held ? 0 : kind == SPARSE ? noise : fabs(noise);
+    }
     case UNEVEN:
         return noise * pow(10, (double)(patch % 13 - 6));
     case FAR:
@@ -73,7 +86,7 @@ static double patch_value(family kind, int64_t seed, int64_t length, int64_t pat
     }
 }
 
-/* Weights of 0 to 3, and groups of 1, 0, 2, 3, ... patches. */
+/* Weights of 0 to 3, and groups of 1, 0, 2, 3, ..., 10 patches and one of the rest. */
 static pk_groups make_groups(family kind, int64_t seed, int64_t length, int64_t count)
 {
     pk_groups groups = {.count = count,
@@ -85,7 +98,8 @@ static pk_groups make_groups(family kind, int64_t seed, int64_t length, int64_t 
     for (int64_t i = 0; i < count; i++)
         groups.weights[i] = i % 11 == 10 ? 0 : (double)(1 + i % 3);
     for (int64_t end = 0, group = 0; end < count; groups.group_count = ++group)
-        groups.starts[group + 1] = end = pk_min(count, end + (group < 2 ? 1 - group : group));
+        groups.starts[group + 1] = end =
+            pk_min(count, group > 10 ? count : end + (group < 2 ? 1 - group : group));
     return groups;
 }
 
@@ -150,8 +164,8 @@ static void run_at_length(const tile_case *self, int64_t length, pk_error *error
 {
     pk_kernel kernel = {.type = self->type, .length = length, .gamma = 1.7};
     comparison with = {
-        .left = make_groups(self->patches, 1, length, self->large ? PK_GEMM_LEFT + 5 : 77),
-        .right = make_groups(self->patches, 2, length, self->large ? PK_GEMM_RIGHT + 3 : 53)};
+        .left = make_groups(self->patches, 1, length, self->large ? PK_LEFT_TILE + 5 : 77),
+        .right = make_groups(self->patches, 2, length, self->large ? PK_RIGHT_TILE + 63 : 53)};
     with.wanted = test_zeros(with.left.count * with.right.group_count);
     with.scales = test_zeros(with.left.count * with.right.group_count);
     plain_sums(&kernel, &with.left, &with.right, with.wanted, with.scales);
@@ -159,7 +173,8 @@ static void run_at_length(const tile_case *self, int64_t length, pk_error *error
     for (size_t i = 0; pk_ok(error) && (simd = pk_simd_name_at(i / 2)); i++) {
         kernel.single = i % 2;
         const bool shifted = kernel.single && self->type == PK_KERNEL_GAUSSIAN;
-        kernel.origin = shifted && self->patches == FAR ? FAR_AWAY : 0;
+        const double origin = self->patches == FAR ? FAR_AWAY : self->patches == BLANK ? 0.05 : 0;
+        kernel.origin = shifted ? origin : 0;
         pk_kernel_bind(&kernel, simd);
         compare(&kernel, &with, error);
         pk_error_locate(error, "%s, length %d, %s in %s", self->name, (int)length, simd,
@@ -178,8 +193,8 @@ int test_tile_case_count(void)
 
 pk_status test_tile_case(int index, pk_error *error)
 {
-    static const int64_t lengths[] = {PK_LONG_PATCH, 1, 2, 3, 9, 25, 27, PK_LONG_PATCH - 1, 787};
-    const size_t count = cases[index].large ? 1 : PK_COUNT(lengths);
+    static const int64_t lengths[] = {PK_LONG_PATCH, 9, 1, 2, 3, 25, 27, PK_LONG_PATCH - 1, 787};
+    const size_t count = cases[index].large ? 2 : PK_COUNT(lengths);
     for (size_t i = 0; pk_ok(error) && i < count; i++)
         run_at_length(&cases[index], lengths[i], error);
     return error->status;

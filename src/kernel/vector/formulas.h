@@ -17,10 +17,18 @@ typedef enum formula {
     INVERSE_POLYNOMIAL
 } formula;
 
-/* What map_column leaves out: once for a sum, it costs less than for every value. */
-PK_INLINE real factor_of(formula kind)
+/* Turns a weighted sum of map_column's values into that of the kernel's. Done once for a sum, this
+ * costs less than for every value. `weight` is the sum of the weights. */
+PK_INLINE vec whole_sum(formula kind, vec sum, real weight)
 {
-    return kind == NTK || kind == NTK_OF_ACUTE ? 2 : 1;
+    if (kind == NTK_OF_ACUTE && !HAS_PIECES)
+        sum += weight;
+    return kind == NTK || kind == NTK_OF_ACUTE ? 2 * sum : sum;
+}
+
+PK_INLINE measure measure_of(formula kind)
+{
+    return kind == NTK_OF_ACUTE ? GAP : kind == GAUSSIAN_OF_DISTANCE ? DISTANCE : PRODUCT;
 }
 
 PK_INLINE formula formula_of(const pk_tiles *tiles)
@@ -41,76 +49,88 @@ typedef struct panel {
     const pk_tiles *tiles;
     const real *patches, *exponents;
     real rate; /* gamma, for powers of two */
-    real near; /* the gap below which ntk takes a distance */
+    real near; /* the gap below which ntk takes a distance, and the series */
 } panel;
 
 /* The error of ntk is about 0.23 du / sqrt(gap), and the round-off du grows as the root of the
  * length. */
 PK_INLINE panel panel_at(const pk_tiles *tiles, int64_t first)
 {
+    const double near = BY_PRECISION(1e-7, 2e-6) * (double)pk_min(tiles->kernel->length, 5000);
     return (panel){tiles, left_panel(tiles, first), (const real *)tiles->left.exponents + first,
                    (real)(PK_LOG2_E * tiles->kernel->gamma),
-                   (real)(BY_PRECISION(1e-7, 2e-6) * (double)pk_min(tiles->kernel->length, 5000))};
+                   (real)(HAS_PIECES && near < PK_LEAST_PIECE_GAP ? PK_LEAST_PIECE_GAP : near)};
 }
 
 typedef struct column {
-    vec products[PANEL_VECTORS], values[PANEL_VECTORS];
+    vec values[PANEL_VECTORS];
     vec gaps[PANEL_VECTORS]; /* ntk only */
 } column;
 
-/* 1 - |u| for unit patches with inner products u. The square root that follows would magnify the
- * round-off of u where it is near 1 or -1, so there it is half a squared distance instead. */
-PK_INLINE void ntk_gaps(bool acute, panel left, int64_t right, const real *products,
-                        vec gaps[PANEL_VECTORS])
+/* Half the squared distances to the right patch, or to its negative where u is negative. */
+PK_INLINE void gaps_by_distance(bool acute, panel left, int64_t right, const vec *u, vec *gaps)
 {
-    EACH_VECTOR (v) {
-        const vec u = load(products + v * LANES);
-        gaps[v] = 1 - (acute ? u : vec_abs(u));
-    }
-    const vec least = vec_min(vec_min(gaps[0], gaps[1]), vec_min(gaps[2], gaps[3]));
-    if (__builtin_expect(!any_below(least, left.near), 1))
-        return;
     const real *patch = right_patch(left.tiles, right), *values = left.patches;
     vec squares[PANEL_VECTORS] = {0};
-    products = read_afresh(products);
     for (int64_t c = 0; c < left.tiles->kernel->length; c++, values += left.tiles->value_stride) {
         EACH_VECTOR (v) {
-            const vec_bits sign = sign_of(load(products + v * LANES));
-            const vec turned = (vec)((vec_bits)splat(patch[c]) ^ sign);
-            const vec apart = load(values + v * LANES) - turned;
+            const vec_bits sign = acute ? (vec_bits){0} : sign_of(u[v]);
+            const vec apart = load(values + v * LANES) - (vec)((vec_bits)splat(patch[c]) ^ sign);
             squares[v] += apart * apart;
         }
     }
     EACH_VECTOR (v)
-        gaps[v] = squares[v] / 2 + BY_PRECISION(DBL_MIN, FLT_MIN); /* never 0, for panel_sqrt */
+        gaps[v] = squares[v] / 2 + BY_PRECISION(DBL_MIN, FLT_MIN); /* never 0, for scaled_sqrt */
 }
 
-PK_INLINE void map_column(formula kind, panel left, int64_t right, const real *products,
-                          column *out)
+/* ntk of unit patches goes as the root of the gap 1 - |u|. That would magnify the round-off of u
+ * where it is near 1 or -1, so there the gap comes from a distance instead. */
+PK_INLINE void map_ntk(bool acute, panel left, int64_t right, const vec *measures, column *out)
 {
-    vec *u = out->products, *values = out->values;
+    vec *gaps = out->gaps;
     EACH_VECTOR (v)
-        u[v] = load(products + v * LANES);
+        gaps[v] = acute ? measures[v] : 1 - vec_abs(measures[v]);
+    const vec least = vec_min(vec_min(gaps[0], gaps[1]), vec_min(gaps[2], gaps[3]));
+    const bool is_near = __builtin_expect(any_below(least, left.near), 0);
+#if HAS_PIECES
+    if (!is_near) {
+        half_ntk_by_pieces(left.tiles->pieces, acute, measures, gaps, out->values);
+        return;
+    }
+#endif
+    if (is_near)
+        gaps_by_distance(acute, left, right, measures, gaps);
+    half_ntk_by_series(acute, measures, gaps, out->values);
+    if (acute && HAS_PIECES) {
+        EACH_VECTOR (v)
+            out->values[v] += 1;
+    }
+}
+
+/* `measures` are those that measure_of names. */
+PK_INLINE void map_column(formula kind, panel left, int64_t right, const vec *measures, column *out)
+{
+    vec *values = out->values;
     switch (kind) {
     case NTK:
     case NTK_OF_ACUTE:
-        ntk_gaps(kind == NTK_OF_ACUTE, left, right, products, out->gaps);
-        half_ntk_of_units(kind == NTK_OF_ACUTE, products, out->gaps, values);
+        map_ntk(kind == NTK_OF_ACUTE, left, right, measures, out);
         break;
     case GAUSSIAN:
         EACH_VECTOR (v)
-            values[v] = 2 * left.rate * u[v] + (load(left.exponents + v * LANES) +
-                                                ((const real *)left.tiles->right.exponents)[right]);
+            values[v] =
+                2 * left.rate * measures[v] + (load(left.exponents + v * LANES) +
+                                               ((const real *)left.tiles->right.exponents)[right]);
         powers_of_two(values);
         break;
     case GAUSSIAN_OF_DISTANCE:
         EACH_VECTOR (v)
-            values[v] = -left.rate * u[v];
+            values[v] = -left.rate * measures[v];
         powers_of_two(values);
         break;
     case INVERSE_POLYNOMIAL:
         EACH_VECTOR (v)
-            values[v] = 1 / (2 - u[v]);
+            values[v] = 1 / (2 - measures[v]);
         break;
     }
 }

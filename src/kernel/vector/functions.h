@@ -2,13 +2,15 @@
 #ifndef PK_KERNEL_VECTOR_FUNCTIONS_H
 #define PK_KERNEL_VECTOR_FUNCTIONS_H
 
+#include "kernel/pieces.h"
 #include "kernel/vector/simd.h"
 
-/* Both tables interpolate at Chebyshev points, lowest power first.
+/* Both tables give the lowest power first.
  *
  * ntk_series is g(s) = (sin t - 2 t cos t) / (pi sqrt s) for s = 1 - cos t in [0, 1]; sqrt(s) g(s)
- * is right to 1.3e-13 in double and 1.0e-7 in single.
- * exp2_series is 2^f for |f| <= 1/2, exact at 0; its relative error is 6e-16 and 2.0e-7. */
+ * is right to 5.7e-14 in double (a minimax fit) and 1.0e-7 in single (at Chebyshev points).
+ * exp2_series is 2^f for |f| <= 1/2 at Chebyshev points, exact at 0; its relative error is 6e-16
+ * and 2.0e-7. */
 #if PK_SINGLE
 static const real ntk_series[] = {-0.4501580994F,  0.7127446882F,   0.04416768114F,
                                   0.007824491516F, 0.003582246348F, -0.001059947912F,
@@ -17,10 +19,10 @@ static const real exp2_series[] = {
     1, 0.6931471806F, 0.2402234904F, 0.05550381014F, 0.009666368515F, 0.001338130254F};
 #else
 static const real ntk_series[] = {
-    -0.4501581580786245,     0.7127504169857105,     0.04407798450244849,    0.008340029553157645,
-    0.0022148804973369015,   0.0007001995350842458,  0.00021740715920176963, 0.0001692176042551452,
-    -0.00015137236325440156, 0.00031283513739088775, -0.0003224666845141095, 0.00023881834817883276,
-    -0.00010100220624410992, 2.1096193531125857e-05};
+    -0.45015815808018644,    0.7127504171780953,     0.044077977483502014,   0.008340148614165927,
+    0.002213743941710966,    0.0007069598178338962,  0.0001908277439448109,  0.00024066347423434126,
+    -0.00028472638414682883, 0.00048555427859626755, -0.0004747378481326603, 0.00032598193334126813,
+    -0.00013021063618273137, 2.54446669572211e-05};
 static const real exp2_series[] = {1,
                                    0.6931471805599462,
                                    0.24022650695910075,
@@ -68,21 +70,45 @@ PK_INLINE void powers_of_two(vec *t)
         t[v] *= scales[v];
 }
 
-/* Half of ntk between unit patches with inner products u, given accurate gaps 1 - |u|. */
-PK_INLINE void half_ntk_of_units(bool acute, const real *products, const vec *gaps, vec *out)
+/* Half of ntk between unit patches with inner products u, given accurate gaps 1 - |u|. With
+ * `acute`, no u is negative, only the gaps are read, and the result is less by 1. */
+PK_INLINE void half_ntk_by_series(bool acute, const vec *u, const vec *gaps, vec *out)
 {
     /* Only AVX-512 has the registers to hold the roots while the polynomials run. */
     const bool roots_first = VECTOR_BYTES == 64;
     vec roots[PANEL_VECTORS];
     EACH_VECTOR (v)
-        roots[v] = panel_sqrt(gaps[v], v);
-    polynomials(ntk_series, (real)0.5, NTK_TERMS, gaps, out);
-    products = read_afresh(products);
+        roots[v] = roots_first ? pinned(scaled_sqrt(gaps[v])) : gaps[v];
+    polynomials(ntk_series, (real)(ROOT_SCALE / 2), NTK_TERMS, gaps, out);
     EACH_VECTOR (v) {
-        const vec u = load(products + v * LANES);
         const vec root = roots_first ? roots[v] : vec_sqrt(gaps[v]);
-        out[v] = out[v] * root + (acute ? u : vec_max(u, splat(0)));
+        out[v] = out[v] * root + (acute ? -gaps[v] : vec_max(u[v], splat(0)));
     }
 }
+
+/* Where two registers hold a term of every piece, looking it up is cheaper than a square root. */
+#define HAS_PIECES (PK_SINGLE && VECTOR_BYTES == 64)
+
+#if HAS_PIECES
+/* The same, but never less by 1, for gaps of at least PK_LEAST_PIECE_GAP. */
+PK_INLINE void half_ntk_by_pieces(const pk_pieces *pieces, bool acute, const vec *u,
+                                  const vec *gaps, vec *out)
+{
+    __m512i piece[PANEL_VECTORS]; /* the low five bits count */
+    EACH_VECTOR (v)
+        piece[v] = _mm512_srli_epi32((__m512i)gaps[v], 22);
+    pieces = read_afresh(pieces);
+    PK_UNROLL
+    for (int power = PK_PIECE_TERMS - 1; power >= 0; power--) {
+        const vec low = load(pieces->terms[power]), high = load(pieces->terms[power] + LANES);
+        EACH_VECTOR (v) {
+            const vec term = _mm512_permutex2var_ps(low, piece[v], high);
+            out[v] = pinned(power == PK_PIECE_TERMS - 1 ? term : out[v] * gaps[v] + term);
+        }
+    }
+    EACH_VECTOR (v)
+        out[v] = acute ? out[v] : out[v] + vec_min(u[v], splat(0));
+}
+#endif
 
 #endif

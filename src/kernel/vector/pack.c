@@ -1,12 +1,14 @@
 /* Copies patches into the layout and precision that the vector loops read. */
 #include "kernel/vector/formulas.h"
 #include "kernel/vector/variant.h"
+#include "patch/support.h"
 
 /* Writes patch `index` of a side, its values `stride` apart. Returns what its weight gains. */
 PK_INLINE double pack_patch(const pk_kernel *kernel, const double *patch, pk_side *side,
                             int64_t index, real *out, int64_t stride)
 {
     const int64_t length = kernel->length;
+    side->supports[index] = kernel->origin == 0 ? pk_support(length, patch) : UINT64_MAX;
     if (pk_kernel_kind_of(kernel)->homogeneous) {
         const double norm = pk_norm(length, patch), factor = isfinite(1 / norm) ? 1 / norm : 0;
         bool has_negative = side->has_negative;
@@ -51,6 +53,7 @@ void PK_IN_VARIANT(pk_set_left)(pk_tiles *tiles, const pk_groups *patches)
         for (int64_t c = 0; c < length; c++)
             out[c * stride] = 0;
         ((real *)tiles->left.exponents)[i] = 0;
+        tiles->left.supports[i] = 0;
         tiles->left_weights[i] = 0;
     }
 }

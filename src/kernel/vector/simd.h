@@ -45,6 +45,12 @@ typedef int64_t real_bits;
 #define NEON(name) BY_PRECISION(name##_f64, name##_f32)
 #endif
 
+#if VECTOR_BYTES == 64 || defined(NEON)
+enum { REGISTERS = 32 };
+#else
+enum { REGISTERS = 16 };
+#endif
+
 typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
 typedef real_bits vec_bits __attribute__((vector_size(VECTOR_BYTES)));
 typedef real unaligned_vec __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(real))));
@@ -52,8 +58,9 @@ typedef real unaligned_vec __attribute__((vector_size(VECTOR_BYTES), aligned(siz
 /* A panel is the left patches that are handled together. */
 enum { LANES = VECTOR_BYTES / sizeof(real), PANEL_VECTORS = 4, PANEL = PANEL_VECTORS * LANES };
 
-#define EACH_VECTOR(v)                                                                             \
-    PK_UNROLL for (int64_t v = 0; v < PANEL_VECTORS; v++) /* NOLINT(bugprone-macro-parentheses) */
+/* For counts that are constant after inlining. NOLINTNEXTLINE(bugprone-macro-parentheses) */
+#define EACH(i, count) PK_UNROLL for (int64_t i = 0; i < (count); i++)
+#define EACH_VECTOR(v) EACH (v, PANEL_VECTORS)
 
 PK_INLINE vec load(const real *from)
 {
@@ -71,7 +78,7 @@ PK_INLINE vec pinned(vec value)
 }
 
 /* Makes the compiler load again what it would otherwise keep, and spill, across a long stretch. */
-PK_INLINE const real *read_afresh(const real *from)
+PK_INLINE const void *read_afresh(const void *from)
 {
     __asm__("" : "+r"(from));
     return from;
@@ -144,12 +151,22 @@ PK_INLINE vec vec_over_sqrt(vec top, vec value)
 #endif
 }
 
-/* The root of a panel's vector `v`, for values above 0. At 512 bits the divider takes only half. */
-PK_INLINE vec panel_sqrt(vec value, int64_t v)
+/* What scaled_sqrt leaves out, for callers to fold into their constants. */
+#define ROOT_SCALE (VECTOR_BYTES == 64 ? 0.375 : 1)
+
+/* sqrt(value) / ROOT_SCALE, for values above 0. At 512 bits it takes the same series up to e^2, as
+ * a square plus a constant. Its linear term makes up for three quarters of the cubic one, which
+ * leaves a relative error of 1.4e-13. */
+PK_INLINE vec scaled_sqrt(vec value)
 {
-    if (VECTOR_BYTES < 64)
-        return vec_sqrt(value);
-    return pinned(v < PANEL_VECTORS / 2 ? vec_sqrt(value) : vec_over_sqrt(value, value));
+#if VECTOR_BYTES == 64
+    const double largest_e = 0x1p-13, shift = (0.5 + 0.75 * 0.3125 * largest_e * largest_e) / 0.75;
+    const vec estimate = X86(rsqrt14)(value), root = value * estimate;
+    const vec shifted = (real)(1 + shift) - root * estimate;
+    return root * (shifted * shifted + (real)(1 / ROOT_SCALE - shift * shift));
+#else
+    return vec_sqrt(value);
+#endif
 }
 
 PK_INLINE bool any_below(vec value, real limit)

@@ -9,8 +9,6 @@
 
 #if !PK_SINGLE
 
-enum { SHORT_CHUNK = 12 }; /* right patches whose partial slopes stay in the L1 cache */
-
 /* Below this gap, the direction from one unit patch to the other is mostly round-off. */
 #define PARALLEL_GAP 1e-20
 
@@ -21,8 +19,40 @@ typedef struct slope_task {
     double *out;
 } slope_task;
 
+PK_INLINE void store_block(const pk_tiles *tiles, measure what, int64_t first, int64_t right,
+                           int columns, real *out)
+{
+    vec block[BLOCK_COLUMNS][PANEL_VECTORS];
+    measure_block(tiles, what, left_panel(tiles, first), right_patch(tiles, right), columns,
+                  UINT64_MAX, block);
+    EACH (j, columns) {
+        EACH_VECTOR (v)
+            store(out + j * PANEL + v * LANES, block[j][v]);
+    }
+}
+
+PK_INLINE void store_blocks(const pk_tiles *tiles, measure what, int64_t first, pk_range right,
+                            real *out)
+{
+    int64_t j = 0;
+    for (; j + BLOCK_COLUMNS <= right.count; j += BLOCK_COLUMNS)
+        store_block(tiles, what, first, right.first + j, BLOCK_COLUMNS, out + j * PANEL);
+    for (; j < right.count; j++)
+        store_block(tiles, what, first, right.first + j, 1, out + j * PANEL);
+}
+
+/* Fills PANEL x right.count values. */
+PK_APART void panel_products(const pk_tiles *tiles, bool distances, int64_t first, pk_range right,
+                             real *out)
+{
+    if (distances)
+        store_blocks(tiles, DISTANCE, first, right, out);
+    else
+        store_blocks(tiles, PRODUCT, first, right, out);
+}
+
 /* The derivative of ntk of unit patches by u. That of sqrt(s) s^n is (n + 1/2) s^n / sqrt(s). */
-PK_INLINE void ntk_pulls(const column *mapped, vec out[PANEL_VECTORS])
+PK_INLINE void ntk_pulls(const vec *u, const column *mapped, vec out[PANEL_VECTORS])
 {
     real series[NTK_TERMS];
     PK_UNROLL
@@ -32,7 +62,7 @@ PK_INLINE void ntk_pulls(const column *mapped, vec out[PANEL_VECTORS])
     EACH_VECTOR (v) {
         const vec gap = mapped->gaps[v], steep = vec_over_sqrt(out[v], gap);
         const vec even = 1 - (vec)((vec_bits)steep & (vec_bits)(gap > PARALLEL_GAP));
-        out[v] = 1 + (vec)((vec_bits)even ^ sign_of(mapped->products[v]));
+        out[v] = 1 + (vec)((vec_bits)even ^ sign_of(u[v]));
     }
 }
 
@@ -61,15 +91,17 @@ PK_INLINE void map_to_pulls(const slope_task *task, formula kind, int64_t first,
         if (j == right.first || tiles->right_groups[j] != tiles->right_groups[j - 1])
             load_shares(task, first, tiles->right_groups[j], shares);
         column mapped;
-        vec slopes[PANEL_VECTORS], stretch = stretches[j - right.first];
-        map_column(kind, left, j, products, &mapped);
+        vec u[PANEL_VECTORS], slopes[PANEL_VECTORS], stretch = stretches[j - right.first];
+        EACH_VECTOR (v)
+            u[v] = load(products + v * LANES);
+        map_column(kind, left, j, u, &mapped);
         if (kind == NTK)
-            ntk_pulls(&mapped, slopes);
+            ntk_pulls(u, &mapped, slopes);
         EACH_VECTOR (v) {
-            const vec value = factor_of(kind) * mapped.values[v];
+            const vec value = whole_sum(kind, mapped.values[v], 1);
             vec pull = load(shares + v * LANES);
             if (kind == NTK) {
-                stretch += pull * (value - mapped.products[v] * slopes[v]);
+                stretch += pull * (value - u[v] * slopes[v]);
                 pull *= slopes[v];
             } else if (kind == INVERSE_POLYNOMIAL) {
                 pull *= value * value;
@@ -119,10 +151,10 @@ PK_INLINE void slopes_of_short(const slope_task *task, formula kind)
 {
     const pk_tiles *tiles = task->tiles;
     const int64_t length = tiles->kernel->length;
-    vec partial[SHORT_CHUNK * PK_LONG_PATCH];
-    for (int64_t j = 0; j < tiles->right.count; j += SHORT_CHUNK) {
-        const pk_range right = {j, pk_min(SHORT_CHUNK, tiles->right.count - j)};
-        vec stretches[SHORT_CHUNK] = {0};
+    vec partial[PK_SLOPE_CHUNK * PK_LONG_PATCH];
+    for (int64_t j = 0; j < tiles->right.count; j += PK_SLOPE_CHUNK) {
+        const pk_range right = {j, pk_min(PK_SLOPE_CHUNK, tiles->right.count - j)};
+        vec stretches[PK_SLOPE_CHUNK] = {0};
         memset(partial, 0, (size_t)(right.count * length) * sizeof *partial);
         for (int64_t i = 0; i < tiles->left.count; i += PANEL) {
             panel_products(tiles, kind == GAUSSIAN_OF_DISTANCE, i, right, tiles->products);
@@ -139,11 +171,11 @@ PK_INLINE void slopes_of_long(const slope_task *task, formula kind)
 {
     const pk_tiles *tiles = task->tiles;
     const int64_t length = tiles->kernel->length,
-                  most = kind == GAUSSIAN_OF_DISTANCE ? PANEL : PK_GEMM_LEFT;
+                  most = kind == GAUSSIAN_OF_DISTANCE ? PANEL : PK_LEFT_TILE;
     real *pulls = tiles->products;
-    for (int64_t j = 0; j < tiles->right.count; j += PK_GEMM_RIGHT) {
-        const pk_range right = {j, pk_min(PK_GEMM_RIGHT, tiles->right.count - j)};
-        vec stretches[PK_GEMM_RIGHT] = {0};
+    for (int64_t j = 0; j < tiles->right.count; j += PK_RIGHT_TILE) {
+        const pk_range right = {j, pk_min(PK_RIGHT_TILE, tiles->right.count - j)};
+        vec stretches[PK_RIGHT_TILE] = {0};
         for (int64_t top = 0; top < tiles->left.count; top += most) {
             const int64_t rows = pk_min(most, pk_ceil_div(tiles->left.count - top, PANEL) * PANEL);
             const real *left = left_panel(tiles, top);

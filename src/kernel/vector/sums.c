@@ -1,69 +1,110 @@
-/* Pooled sums of kernel values. Inner products for a panel go to a buffer in the L1 cache (or come
- * from BLAS, for long patches); each is then mapped and added in registers, and never stored. */
+/* Pooled sums of kernel values. A block of inner products is computed, mapped and added in
+ * registers, and never stored; only for long patches do the products come from BLAS. */
 #include "base/blas.h"
 #include "kernel/vector/formulas.h"
 #include "kernel/vector/variant.h"
 
-/* The products of the panel that starts at left patch `first` with a range of right patches. */
+/* The panel that starts at left patch `first`, against a range of right patches. */
 typedef struct strip {
     int64_t first;
     pk_range right;
-    const real *products;
+    uint64_t support;     /* of the whole panel */
+    const real *products; /* from BLAS only, in columns `rows` apart */
+    int64_t rows;
+    double *out;
     int64_t stride;
 } strip;
 
-PK_INLINE void add_to_column(const pk_tiles *tiles, int64_t first, const vec sums[PANEL_VECTORS],
-                             double *restrict out)
+/* The sums for one group that have not reached `out` yet. */
+typedef struct run {
+    int64_t group;
+    real weight; /* of its right patches */
+    vec sums[PANEL_VECTORS];
+} run;
+
+PK_INLINE void end_run(const pk_tiles *tiles, formula kind, const strip *at, const run *self)
 {
     real lanes[PANEL];
     EACH_VECTOR (v)
-        store(lanes + v * LANES, sums[v]);
-    const double *restrict weights = tiles->left_weights + first;
-    if (first + PANEL <= tiles->left.count) {
+        store(lanes + v * LANES, whole_sum(kind, self->sums[v], self->weight));
+    const double *restrict weights = tiles->left_weights + at->first;
+    double *restrict out = at->out + at->first + self->group * at->stride;
+    if (at->first + PANEL <= tiles->left.count) {
 #pragma omp simd
         for (int i = 0; i < PANEL; i++)
-            out[first + i] += weights[i] * lanes[i];
+            out[i] += weights[i] * lanes[i];
     } else {
-        for (int i = 0; i < tiles->left.count - first; i++)
-            out[first + i] += weights[i] * lanes[i];
+        for (int i = 0; i < tiles->left.count - at->first; i++)
+            out[i] += weights[i] * lanes[i];
     }
 }
 
-PK_INLINE void map_and_add(const pk_tiles *tiles, formula kind, strip at, double *out,
-                           int64_t stride)
+PK_INLINE void add_column(panel left, formula kind, const strip *at, int64_t j, const vec *measures,
+                          run *self)
 {
-    const panel left = panel_at(tiles, at.first);
-    const real *weights = tiles->right_weights;
-    const int64_t *groups = tiles->right_groups, end = at.right.first + at.right.count;
-    for (int64_t j = at.right.first; j < end;) {
-        const int64_t group = groups[j];
-        vec sums[PANEL_VECTORS] = {0};
-        for (; j < end && groups[j] == group; j++, at.products += at.stride) {
-            column mapped;
-            map_column(kind, left, j, at.products, &mapped);
-            EACH_VECTOR (v)
-                sums[v] += weights[j] * mapped.values[v];
-        }
-        EACH_VECTOR (v)
-            sums[v] *= factor_of(kind);
-        add_to_column(tiles, at.first, sums, out + group * stride);
+    const pk_tiles *tiles = left.tiles;
+    if (__builtin_expect(tiles->right_groups[j] != self->group, 0)) {
+        end_run(tiles, kind, at, self);
+        *self = (run){.group = tiles->right_groups[j]};
     }
+    column mapped;
+    map_column(kind, left, j, measures, &mapped);
+    const real weight = ((const real *)tiles->right_weights)[j];
+    self->weight += weight;
+    EACH_VECTOR (v)
+        self->sums[v] += weight * mapped.values[v];
+}
+
+PK_INLINE void add_block(panel left, formula kind, const strip *at, int64_t first, int columns,
+                         run *self)
+{
+    uint64_t support = 0;
+    EACH (j, columns)
+        support |= left.tiles->right.supports[first + j];
+    vec block[BLOCK_COLUMNS][PANEL_VECTORS];
+    measure_block(left.tiles, measure_of(kind), left.patches, right_patch(left.tiles, first),
+                  columns, support & at->support, block);
+    EACH (j, columns)
+        add_column(left, kind, at, first + j, block[j], self);
+}
+
+PK_INLINE void add_strip_by(const pk_tiles *tiles, formula kind, const strip *at)
+{
+    const panel left = panel_at(tiles, at->first);
+    const int64_t end = at->right.first + at->right.count;
+    int64_t j = at->right.first;
+    run self = {.group = tiles->right_groups[j]};
+    if (at->products) {
+        for (const real *products = at->products; j < end; j++, products += at->rows) {
+            vec measures[PANEL_VECTORS];
+            EACH_VECTOR (v) {
+                const vec u = load(products + v * LANES);
+                measures[v] = measure_of(kind) == GAP ? 1 - u : u;
+            }
+            add_column(left, kind, at, j, measures, &self);
+        }
+    } else {
+        for (; j + BLOCK_COLUMNS <= end; j += BLOCK_COLUMNS)
+            add_block(left, kind, at, j, BLOCK_COLUMNS, &self);
+        for (; j < end; j++)
+            add_block(left, kind, at, j, 1, &self);
+    }
+    end_run(tiles, kind, at, &self);
 }
 
 /* Each call has a constant formula, so that the compiler builds a loop without branches for it. */
-PK_APART void map_strip(const pk_tiles *tiles, formula kind, const strip *at, double *out,
-                        int64_t stride)
+PK_APART void add_strip(const pk_tiles *tiles, formula kind, const strip *at)
 {
     if (kind == NTK)
-        map_and_add(tiles, NTK, *at, out, stride);
+        add_strip_by(tiles, NTK, at);
     else if (kind == NTK_OF_ACUTE)
-        map_and_add(tiles, NTK_OF_ACUTE, *at, out, stride);
+        add_strip_by(tiles, NTK_OF_ACUTE, at);
     else if (kind == GAUSSIAN)
-        map_and_add(tiles, GAUSSIAN, *at, out, stride);
+        add_strip_by(tiles, GAUSSIAN, at);
     else if (kind == GAUSSIAN_OF_DISTANCE)
-        map_and_add(tiles, GAUSSIAN_OF_DISTANCE, *at, out, stride);
+        add_strip_by(tiles, GAUSSIAN_OF_DISTANCE, at);
     else
-        map_and_add(tiles, INVERSE_POLYNOMIAL, *at, out, stride);
+        add_strip_by(tiles, INVERSE_POLYNOMIAL, at);
 }
 
 static bool panel_is_blank(const pk_tiles *tiles, int64_t first)
@@ -79,10 +120,12 @@ static void sum_in_registers(const pk_tiles *tiles, formula kind, double *out, i
     for (int64_t i = 0; i < tiles->left.count; i += PANEL) {
         if (panel_is_blank(tiles, i))
             continue;
-        for (int64_t j = 0; j < tiles->right.count; j += PK_RIGHT_CHUNK) {
-            const pk_range right = {j, pk_min(PK_RIGHT_CHUNK, tiles->right.count - j)};
-            panel_products(tiles, kind == GAUSSIAN_OF_DISTANCE, i, right, tiles->products);
-            map_strip(tiles, kind, &(strip){i, right, tiles->products, PANEL}, out, stride);
+        strip at = {.first = i, .out = out, .stride = stride};
+        for (int lane = 0; lane < PANEL; lane++)
+            at.support |= tiles->left.supports[i + lane];
+        for (int64_t j = 0; j < tiles->right.count; j += PK_RIGHT_TILE) {
+            at.right = (pk_range){j, pk_min(PK_RIGHT_TILE, tiles->right.count - j)};
+            add_strip(tiles, kind, &at);
         }
     }
 }
@@ -92,15 +135,21 @@ static void sum_through_blas(const pk_tiles *tiles, formula kind, double *out, i
     const int64_t length = tiles->kernel->length;
     const int64_t lanes = pk_ceil_div(tiles->left.count, PANEL) * PANEL;
     real *products = tiles->products;
-    for (int64_t j = 0; j < tiles->right.count; j += PK_GEMM_RIGHT)
-        for (int64_t top = 0; top < lanes; top += PK_GEMM_LEFT) {
-            const pk_range right = {j, pk_min(PK_GEMM_RIGHT, tiles->right.count - j)};
-            const int64_t rows = pk_min(PK_GEMM_LEFT, lanes - top);
+    for (int64_t j = 0; j < tiles->right.count; j += PK_RIGHT_TILE)
+        for (int64_t top = 0; top < lanes; top += PK_LEFT_TILE) {
+            const pk_range right = {j, pk_min(PK_RIGHT_TILE, tiles->right.count - j)};
+            const int64_t rows = pk_min(PK_LEFT_TILE, lanes - top);
             BY_PRECISION(pk_dgemm, pk_sgemm)
             ('N', 'N', rows, right.count, length, 1, left_panel(tiles, top), tiles->value_stride,
              right_patch(tiles, j), length, 0, products, rows);
             for (int64_t i = 0; i < rows; i += PANEL)
-                map_strip(tiles, kind, &(strip){top + i, right, products + i, rows}, out, stride);
+                add_strip(tiles, kind,
+                          &(strip){.first = top + i,
+                                   .right = right,
+                                   .products = products + i,
+                                   .rows = rows,
+                                   .out = out,
+                                   .stride = stride});
         }
 }
 

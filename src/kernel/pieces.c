@@ -1,0 +1,39 @@
+#include "kernel/pieces.h"
+
+#include "kernel/kernel.h"
+
+#include <math.h>
+
+static double half_ntk(double gap)
+{
+    const double z[] = {1, 0}, x[] = {1 - gap, sqrt(gap * (2 - gap))};
+    return pk_kernel_value(&(pk_kernel){.type = PK_KERNEL_NTK, .length = 2}, z, x) / 2;
+}
+
+/* The polynomial through the Chebyshev points of [low, high], by divided differences. */
+static void interpolate(double low, double high, double terms[PK_PIECE_TERMS])
+{
+    double gaps[PK_PIECE_TERMS];
+    for (int i = 0; i < PK_PIECE_TERMS; i++) {
+        gaps[i] = low + (high - low) * (1 - cos(M_PI * (i + 0.5) / PK_PIECE_TERMS)) / 2;
+        terms[i] = half_ntk(gaps[i]);
+    }
+    for (int order = 1; order < PK_PIECE_TERMS; order++)
+        for (int i = PK_PIECE_TERMS - 1; i >= order; i--)
+            terms[i] = (terms[i] - terms[i - 1]) / (gaps[i] - gaps[i - order]);
+    for (int node = PK_PIECE_TERMS - 2; node >= 0; node--)
+        for (int i = node; i < PK_PIECE_TERMS - 1; i++)
+            terms[i] -= gaps[node] * terms[i + 1];
+}
+
+void pk_pieces_fit(pk_pieces *pieces)
+{
+    for (int piece = 0; piece < PK_PIECES; piece++) {
+        const double half = ldexp(PK_LEAST_PIECE_GAP, piece / 2 - 1), low = half * (2 + piece % 2);
+        double terms[PK_PIECE_TERMS] = {half_ntk(1)}; /* of the last octave, only 1 occurs */
+        if (low < 1)
+            interpolate(low, low + half, terms);
+        for (int power = 0; power < PK_PIECE_TERMS; power++)
+            pieces->terms[power][piece] = (float)terms[power];
+    }
+}

@@ -1,0 +1,34 @@
+/* Patches without their repeats, in the order that is cheapest for the kernels: these skip a zero
+ * only where many patches in a row have it, so patches with like supports stand together. */
+#ifndef PK_PATCH_DISTINCT_H
+#define PK_PATCH_DISTINCT_H
+
+#include "patch/patches.h"
+
+/* Patch i of the source, with its weight, counts as shares[i] times kept patch places[i]. The
+ * weight of a kept patch is the sum of its shares. */
+typedef struct pk_distinct {
+    pk_groups kept;
+    int64_t *places;
+    double *shares;
+
+    int64_t length;
+    bool up_to_scale;
+    int64_t *firsts, *table;
+    double *scales;
+} pk_distinct;
+
+/* Has room for `capacity` patches. With `up_to_scale`, which suits a kernel with
+ * k(a z, x) = a k(z, x), positive multiples count as repeats. NULL on failure. */
+pk_distinct *pk_distinct_create(int64_t length, bool up_to_scale, int64_t capacity,
+                                pk_error *error);
+void pk_distinct_destroy(pk_distinct *distinct);
+double pk_distinct_memory(int64_t length, int64_t capacity);
+
+/* Keeps each group to itself. The source must have starts and weights. */
+void pk_distinct_by_group(pk_distinct *distinct, const pk_groups *source);
+
+/* Joins all groups into one, which finds more repeats and longer rows of like supports. */
+void pk_distinct_of_all(pk_distinct *distinct, const pk_groups *source);
+
+#endif
