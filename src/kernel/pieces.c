@@ -33,7 +33,12 @@ void pk_pieces_fit(pk_pieces *pieces)
         double terms[PK_PIECE_TERMS] = {half_ntk(1)}; /* of the last octave, only 1 occurs */
         if (low < 1)
             interpolate(low, low + half, terms);
-        for (int power = 0; power < PK_PIECE_TERMS; power++)
-            pieces->terms[power][piece] = (float)terms[power];
+        /* Each term makes up for the rounding of the one before, which would bias pooled sums. */
+        double lost = 0;
+        for (int power = 0; power < PK_PIECE_TERMS; power++) {
+            const double wanted = terms[power] + lost / (low + half / 2);
+            pieces->terms[power][piece] = (float)wanted;
+            lost = wanted - pieces->terms[power][piece];
+        }
     }
 }
