@@ -20,6 +20,10 @@ void dsyrk_(const char *, const char *, const int *, const int *, const double *
 void dtrsm_(const char *, const char *, const char *, const char *, const int *, const int *,
             const double *, const double *, const int *, double *, const int *, size_t, size_t,
             size_t, size_t);
+void dtrmm_(const char *, const char *, const char *, const char *, const int *, const int *,
+            const double *, const double *, const int *, double *, const int *, size_t, size_t,
+            size_t, size_t);
+void dtrtri_(const char *, const char *, const int *, double *, const int *, int *, size_t, size_t);
 void dsyevd_(const char *, const char *, const int *, double *, const int *, double *, double *,
              const int *, int *, const int *, int *, size_t, size_t);
 
@@ -73,6 +77,19 @@ void pk_dtrsm(char op, int64_t m, int64_t n, const double *u, int64_t ldu, doubl
     if (m > 0 && n > 0)
         dtrsm_("L", "U", &op, "N", PK_INT(m), PK_INT(n), &(double){1}, u, PK_INT(ldu), b,
                PK_INT(ldb), 1, 1, 1, 1);
+}
+
+void pk_dtrmm(char op, int64_t m, int64_t n, const double *u, double *b)
+{
+    if (m > 0 && n > 0)
+        dtrmm_("L", "U", &op, "N", PK_INT(m), PK_INT(n), &(double){1}, u, PK_INT(m), b, PK_INT(m),
+               1, 1, 1, 1);
+}
+
+void pk_dtrtri(int64_t m, double *u)
+{
+    int info; /* flags a zero on the diagonal, which a Cholesky factor does not have */
+    dtrtri_("U", "N", PK_INT(m), u, LEADING(m), &info, 1, 1);
 }
 
 pk_status pk_dsyevd(int64_t n, double *a, double *values, pk_error *error)

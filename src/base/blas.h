@@ -27,6 +27,12 @@ void pk_dsyrk(char op, int64_t n, int64_t k, double alpha, const double *a, int6
 /* Solves op(u) x = b in place, for upper triangular u (m x m) and b (m x n). */
 void pk_dtrsm(char op, int64_t m, int64_t n, const double *u, int64_t ldu, double *b, int64_t ldb);
 
+/* Replaces b (m x n) by op(u) b, for upper triangular u (m x m). */
+void pk_dtrmm(char op, int64_t m, int64_t n, const double *u, double *b);
+
+/* Inverts the Cholesky factor u (m x m, upper triangular) in place. */
+void pk_dtrtri(int64_t m, double *u);
+
 /* Replaces the upper triangle of a (n x n) by its eigenvectors; the values ascend. */
 pk_status pk_dsyevd(int64_t n, double *a, double *values, pk_error *error);
 

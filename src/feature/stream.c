@@ -42,10 +42,21 @@ static batch_shape shape_of_batch(const pk_world *world, const pk_stream *stream
                          windows};
 }
 
+static bool factor_is_small(const pk_featmap *map)
+{
+    return 8 * (double)map->size.landmark_count * (double)map->size.rank <= LOCAL_FACTOR_BYTES;
+}
+
 static bool factor_is_local(const pk_world *world, const pk_featmap *map)
 {
-    return world->size == 1 ||
-           8 * (double)map->size.landmark_count * (double)map->size.rank <= LOCAL_FACTOR_BYTES;
+    return world->size == 1 || factor_is_small(map);
+}
+
+/* A product with the inverse is up to three times as fast as a solve. It adds round-off, but far
+ * less than kernel values in single precision already carry. */
+static bool inverts_factor(const pk_stream *stream)
+{
+    return stream->design->kernel.single && stream->map->triangular && factor_is_small(stream->map);
 }
 
 int64_t pk_stream_round_size(const pk_world *world, const pk_stream *stream)
@@ -70,7 +81,7 @@ double pk_stream_memory(const pk_world *world, const pk_stream *stream)
     if (!factor_is_local(world, map))
         doubles += (double)copies *
                    pk_dmat_working_size(world, landmarks, columns_on_grid(world, stream, shape));
-    else if (world->size > 1)
+    else if (world->size > 1 || inverts_factor(stream))
         doubles += (double)landmarks * (double)map->size.rank * (1 + travelling);
     return 8 * doubles + pk_pooled_memory(stream->design, stream->pooling, landmarks);
 }
@@ -93,10 +104,11 @@ static void open_streamer(pk_world *world, streamer *self, pk_error *error)
             pk_dmat_create(world, landmarks.count, width, error);
         if (!map->triangular)
             self->grid_features = pk_dmat_create(world, map->size.rank, width, error);
-    } else if (world->size > 1) {
+    } else if (world->size > 1 || inverts_factor(stream)) {
         self->factor_copy = pk_dmat_gather(world, map->factor, error);
     }
-    pk_agree(world, error);
+    if (pk_agree(world, error) == PK_OK && inverts_factor(stream))
+        pk_dtrtri(map->size.rank, self->factor_copy);
 }
 
 static void close_streamer(streamer *self)
@@ -142,7 +154,9 @@ static void whiten(pk_world *world, streamer *self, pk_range columns, int64_t wi
     const int64_t landmarks = map->size.landmark_count, rank = map->size.rank;
     if (!self->grid_values) {
         const double *factor = self->factor_copy ? self->factor_copy : map->factor->values;
-        if (map->triangular)
+        if (inverts_factor(self->stream))
+            pk_dtrmm('T', rank, columns.count, factor, self->features);
+        else if (map->triangular)
             pk_dtrsm('T', rank, columns.count, factor, rank, self->features, rank);
         else
             pk_dgemm('T', 'N', rank, columns.count, landmarks, 1, factor, landmarks,

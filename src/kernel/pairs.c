@@ -121,7 +121,7 @@ static void set_columns(pk_pairs *pairs, bool apart)
     if (pairs->distinct_columns) {
         (apart ? pk_distinct_by_group : pk_distinct_of_all)(pairs->distinct_columns, &left);
         left = pairs->distinct_columns->kept;
-        left.weights = NULL; /* sum_of_column applies the shares */
+        left.weights = NULL; /* add_column applies the shares */
     }
     pk_tiles_set_left(pairs->tiles, &left);
 }
@@ -134,20 +134,31 @@ static int64_t left_count(const pk_pairs *pairs, int64_t width)
     return left->starts[pk_min(width, left->group_count)];
 }
 
-static double sum_of_column(const pk_pairs *pairs, int64_t column, const double *sums)
+/* `sums` are those of all left patches against one row. */
+static double sum_of_shares(const pk_distinct *left, const int64_t starts[2], const double *sums)
 {
-    const pk_distinct *distinct = pairs->distinct_columns;
-    const int64_t *starts = pairs->columns->groups.starts + column;
     double sum = 0;
-    if (distinct) {
 #pragma omp simd simdlen(4) reduction(+ : sum)
-        for (int64_t i = starts[0]; i < starts[1]; i++)
-            sum += distinct->shares[i] * sums[distinct->places[i]];
-    } else {
-        for (int64_t i = starts[0]; i < starts[1]; i++)
-            sum += sums[i];
-    }
+    for (int64_t i = starts[0]; i < starts[1]; i++)
+        sum += left->shares[i] * sums[left->places[i]];
     return sum;
+}
+
+/* Pools the left x rows sums over one column's patches. */
+static void add_column(const pk_pairs *pairs, int64_t column, int64_t rows, int64_t left,
+                       double *out)
+{
+    const double area = (double)pk_window_area(&pairs->design->pooling), factor = 1 / (area * area);
+    const int64_t *starts = pairs->columns->groups.starts + column;
+    if (pairs->distinct_columns) {
+        for (int64_t i = 0; i < rows; i++)
+            out[i] +=
+                factor * sum_of_shares(pairs->distinct_columns, starts, pairs->sums + i * left);
+        return;
+    }
+    for (int64_t patch = starts[0]; patch < starts[1]; patch++)
+        for (int64_t i = 0; i < rows; i++)
+            out[i] += factor * pairs->sums[patch + i * left];
 }
 
 /* Adds one window's part for some rows and the first `width` columns. */
@@ -162,10 +173,8 @@ static void add_rows(pk_pairs *pairs, pk_range rows, int64_t width, pk_region wi
     const int64_t left = left_count(pairs, width);
     pk_tiles_use_left(pairs->tiles, left);
     pk_tiles_sum(pairs->tiles, right, pairs->sums, left);
-    const double area = (double)pk_window_area(&pairs->design->pooling), share = 1 / (area * area);
     for (int64_t j = 0; j < width; j++)
-        for (int64_t i = 0; i < rows.count; i++)
-            out[i + j * stride] += share * sum_of_column(pairs, j, pairs->sums + i * left);
+        add_column(pairs, j, rows.count, left, out + j * stride);
 }
 
 void pk_pairs_compute(pk_pairs *pairs, pk_range rows, pk_range columns, bool lower, double *out)

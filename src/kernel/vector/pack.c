@@ -8,7 +8,8 @@ PK_INLINE double pack_patch(const pk_kernel *kernel, const double *patch, pk_sid
                             int64_t index, real *out, int64_t stride)
 {
     const int64_t length = kernel->length;
-    side->supports[index] = kernel->origin == 0 ? pk_support(length, patch) : UINT64_MAX;
+    const bool skips_zeros = kernel->origin == 0 && length < PK_LONG_PATCH;
+    side->supports[index] = skips_zeros ? pk_support(length, patch) : UINT64_MAX;
     if (pk_kernel_kind_of(kernel)->homogeneous) {
         const double norm = pk_norm(length, patch), factor = isfinite(1 / norm) ? 1 / norm : 0;
         bool has_negative = side->has_negative;

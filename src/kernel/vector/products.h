@@ -34,7 +34,7 @@ PK_INLINE void measure_block(const pk_tiles *tiles, measure what, const real *le
             out[j][v] = splat(what == GAP ? 1 : 0);
     }
     for (int64_t c = 0; c < length; c++, left += stride) {
-        if (what != DISTANCE && !pk_support_has(support, c))
+        if (what != DISTANCE && __builtin_expect(!pk_support_has(support, c), 0))
             continue;
         EACH_VECTOR (v) {
             const vec a = pinned(load(left + v * LANES));

@@ -18,7 +18,7 @@ typedef struct strip {
 /* The sums for one group that have not reached `out` yet. */
 typedef struct run {
     int64_t group;
-    real weight; /* of its right patches */
+    double weight; /* of its right patches */
     vec sums[PANEL_VECTORS];
 } run;
 
@@ -26,7 +26,7 @@ PK_INLINE void end_run(const pk_tiles *tiles, formula kind, const strip *at, con
 {
     real lanes[PANEL];
     EACH_VECTOR (v)
-        store(lanes + v * LANES, whole_sum(kind, self->sums[v], self->weight));
+        store(lanes + v * LANES, whole_sum(kind, self->sums[v], (real)self->weight));
     const double *restrict weights = tiles->left_weights + at->first;
     double *restrict out = at->out + at->first + self->group * at->stride;
     if (at->first + PANEL <= tiles->left.count) {
@@ -92,20 +92,40 @@ PK_INLINE void add_strip_by(const pk_tiles *tiles, formula kind, const strip *at
     end_run(tiles, kind, at, &self);
 }
 
-/* Each call has a constant formula, so that the compiler builds a loop without branches for it. */
-PK_APART void add_strip(const pk_tiles *tiles, formula kind, const strip *at)
+/* A function for each formula, so that its loops have no branch on it and the registers to
+ * themselves. */
+static void add_ntk(const pk_tiles *tiles, const strip *at)
 {
-    if (kind == NTK)
-        add_strip_by(tiles, NTK, at);
-    else if (kind == NTK_OF_ACUTE)
-        add_strip_by(tiles, NTK_OF_ACUTE, at);
-    else if (kind == GAUSSIAN)
-        add_strip_by(tiles, GAUSSIAN, at);
-    else if (kind == GAUSSIAN_OF_DISTANCE)
-        add_strip_by(tiles, GAUSSIAN_OF_DISTANCE, at);
-    else
-        add_strip_by(tiles, INVERSE_POLYNOMIAL, at);
+    add_strip_by(tiles, NTK, at);
 }
+
+static void add_ntk_of_acute(const pk_tiles *tiles, const strip *at)
+{
+    add_strip_by(tiles, NTK_OF_ACUTE, at);
+}
+
+static void add_gaussian(const pk_tiles *tiles, const strip *at)
+{
+    add_strip_by(tiles, GAUSSIAN, at);
+}
+
+static void add_gaussian_of_distance(const pk_tiles *tiles, const strip *at)
+{
+    add_strip_by(tiles, GAUSSIAN_OF_DISTANCE, at);
+}
+
+static void add_inverse_polynomial(const pk_tiles *tiles, const strip *at)
+{
+    add_strip_by(tiles, INVERSE_POLYNOMIAL, at);
+}
+
+static void (*const add_strip[])(const pk_tiles *tiles, const strip *at) = {
+    [NTK] = add_ntk,
+    [NTK_OF_ACUTE] = add_ntk_of_acute,
+    [GAUSSIAN] = add_gaussian,
+    [GAUSSIAN_OF_DISTANCE] = add_gaussian_of_distance,
+    [INVERSE_POLYNOMIAL] = add_inverse_polynomial,
+};
 
 static bool panel_is_blank(const pk_tiles *tiles, int64_t first)
 {
@@ -125,7 +145,7 @@ static void sum_in_registers(const pk_tiles *tiles, formula kind, double *out, i
             at.support |= tiles->left.supports[i + lane];
         for (int64_t j = 0; j < tiles->right.count; j += PK_RIGHT_TILE) {
             at.right = (pk_range){j, pk_min(PK_RIGHT_TILE, tiles->right.count - j)};
-            add_strip(tiles, kind, &at);
+            add_strip[kind](tiles, &at);
         }
     }
 }
@@ -143,13 +163,12 @@ static void sum_through_blas(const pk_tiles *tiles, formula kind, double *out, i
             ('N', 'N', rows, right.count, length, 1, left_panel(tiles, top), tiles->value_stride,
              right_patch(tiles, j), length, 0, products, rows);
             for (int64_t i = 0; i < rows; i += PANEL)
-                add_strip(tiles, kind,
-                          &(strip){.first = top + i,
-                                   .right = right,
-                                   .products = products + i,
-                                   .rows = rows,
-                                   .out = out,
-                                   .stride = stride});
+                add_strip[kind](tiles, &(strip){.first = top + i,
+                                                .right = right,
+                                                .products = products + i,
+                                                .rows = rows,
+                                                .out = out,
+                                                .stride = stride});
         }
 }
 
