@@ -4,6 +4,7 @@
 
 #include "kernel/pieces.h"
 #include "kernel/tiles.h"
+#include "patch/traits.h"
 
 enum {
     PK_WIDEST_PANEL = 64, /* left patches handled at once, by any engine */
@@ -17,7 +18,7 @@ enum {
 typedef struct pk_side {
     int64_t count;
     void *values;
-    uint64_t *supports;    /* see patch/support.h */
+    pk_traits *traits;     /* for each right patch, or each left panel */
     void *exponents;       /* gaussian: the patch's own term of the exponent */
     double largest_square; /* gaussian: of the patches' norms */
     bool has_negative;     /* ntk: among the patches' values */
@@ -25,6 +26,7 @@ typedef struct pk_side {
 
 struct pk_tiles {
     const pk_kernel *kernel;
+    bool short_series;
 
     /* Lanes run along the left side. Value c of patch i lies at
      * values[i / panel * panel_stride + c * value_stride + i % panel]. */

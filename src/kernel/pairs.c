@@ -87,10 +87,13 @@ pk_pairs *pk_pairs_create(const pk_design *design, const pk_dataset *rows,
     }
     pairs->tiles = pk_tiles_create(kernel, left, right, error);
     pairs->sums = pk_doubles(left * rows_at_once(design), error);
-    if (pk_ok(error))
-        return pairs;
-    pk_pairs_destroy(pairs);
-    return NULL;
+    if (!pk_ok(error)) {
+        pk_pairs_destroy(pairs);
+        return NULL;
+    }
+    if (merges(design))
+        pk_tiles_allow_short_series(pairs->tiles);
+    return pairs;
 }
 
 void pk_pairs_destroy(pk_pairs *pairs)

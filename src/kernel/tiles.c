@@ -22,7 +22,7 @@ static int64_t product_count(const pk_kernel *kernel)
 double pk_tiles_memory(const pk_kernel *kernel, int64_t left, int64_t right)
 {
     const double patches = (double)(padded(left) + right);
-    return 24 * patches + (double)real_size(kernel) * (patches * (double)(kernel->length + 1) +
+    return 32 * patches + (double)real_size(kernel) * (patches * (double)(kernel->length + 1) +
                                                        (double)product_count(kernel));
 }
 
@@ -46,8 +46,8 @@ pk_tiles *pk_tiles_create(const pk_kernel *kernel, int64_t left, int64_t right, 
     tiles->right_weights = pk_alloc(right, size, error);
     tiles->right_groups = pk_alloc(right, sizeof(int64_t), error);
     tiles->products = pk_alloc_aligned(product_count(kernel), size, error);
-    tiles->left.supports = pk_alloc(padded(left), sizeof(uint64_t), error);
-    tiles->right.supports = pk_alloc(right, sizeof(uint64_t), error);
+    tiles->left.traits = pk_alloc(padded(left), sizeof(pk_traits), error);
+    tiles->right.traits = pk_alloc(right, sizeof(pk_traits), error);
     if (kernel->single && kernel->type == PK_KERNEL_NTK &&
         (tiles->pieces = pk_alloc_aligned(1, sizeof *tiles->pieces, error)))
         pk_pieces_fit(tiles->pieces);
@@ -69,10 +69,15 @@ void pk_tiles_destroy(pk_tiles *tiles)
     free(tiles->right_weights);
     free(tiles->right_groups);
     free(tiles->products);
-    free(tiles->left.supports);
-    free(tiles->right.supports);
+    free(tiles->left.traits);
+    free(tiles->right.traits);
     free(tiles->pieces);
     free(tiles);
+}
+
+void pk_tiles_allow_short_series(pk_tiles *tiles)
+{
+    tiles->short_series = !tiles->kernel->single;
 }
 
 void pk_tiles_set_left(pk_tiles *tiles, const pk_groups *left)

@@ -16,6 +16,11 @@ pk_tiles *pk_tiles_create(const pk_kernel *kernel, int64_t left, int64_t right, 
 void pk_tiles_destroy(pk_tiles *tiles);
 double pk_tiles_memory(const pk_kernel *kernel, int64_t left, int64_t right);
 
+/* Lets ntk take shorter series for nearly flat patches, from the next pk_tiles_set_left on. Each is
+ * as accurate, but a value then moves by 1e-13 with its neighbours in the tile. Long sums average
+ * that out; a factor of K would magnify it. */
+void pk_tiles_allow_short_series(pk_tiles *tiles);
+
 /* Copies the left patches, which then serve any number of sums. Their grouping is ignored. */
 void pk_tiles_set_left(pk_tiles *tiles, const pk_groups *left);
 

@@ -2,10 +2,11 @@
 
 #include "base/memory.h"
 #include "base/random.h"
+#include "patch/traits.h"
 
 #include <string.h>
 
-enum { PARTS = 10, KINDS = 1 << PARTS };
+enum { PARTS = 9, TILTS = 8, KINDS = TILTS << PARTS };
 
 static int64_t table_size(int64_t patches)
 {
@@ -104,7 +105,8 @@ static void find_firsts(pk_distinct *self, const pk_groups *source, int64_t star
     }
 }
 
-/* Which parts of a patch hold anything, read as a Gray code: neighbouring kinds differ in one. */
+/* Which parts of a patch hold anything, read as a Gray code: neighbours differ in one. Then its
+ * tilt. */
 static int64_t kind_of(int64_t length, const double *patch)
 {
     int64_t kind = 0;
@@ -114,7 +116,8 @@ static int64_t kind_of(int64_t length, const double *patch)
             holds |= patch[c] != 0;
         kind = 2 * kind + ((kind & 1) ^ holds);
     }
-    return kind;
+    const int tilt = pk_tilt(length, patch, pk_norm(length, patch));
+    return kind * TILTS + pk_min(tilt * TILTS / PK_TILT_UNIT, TILTS - 1);
 }
 
 /* Appends the first occurrences as one group, by a counting sort of their kinds. */

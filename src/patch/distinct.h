@@ -1,5 +1,5 @@
-/* Patches without their repeats, in the order that is cheapest for the kernels: these skip a zero
- * only where many patches in a row have it, so patches with like supports stand together. */
+/* Patches without their repeats, in the order that is cheapest for the kernels: these profit from
+ * a trait (see traits.h) only where many patches in a row have it. */
 #ifndef PK_PATCH_DISTINCT_H
 #define PK_PATCH_DISTINCT_H
 
@@ -28,7 +28,7 @@ double pk_distinct_memory(int64_t length, int64_t capacity);
 /* Keeps each group to itself. The source must have starts and weights. */
 void pk_distinct_by_group(pk_distinct *distinct, const pk_groups *source);
 
-/* Joins all groups into one, which finds more repeats and longer rows of like supports. */
+/* Joins all groups into one, which finds more repeats and longer rows of like patches. */
 void pk_distinct_of_all(pk_distinct *distinct, const pk_groups *source);
 
 #endif

@@ -1,6 +1,6 @@
 /* Merging repeated patches, and ordering them by their supports. */
 #include "patch/distinct.h"
-#include "patch/support.h"
+#include "patch/traits.h"
 #include "samples.h"
 #include "support.h"
 

@@ -45,32 +45,54 @@ START_TEST(vector_code_matches_the_plain_formulas)
 }
 END_TEST
 
-/* Unit patches in the plane, at gaps 1 - |u| from 2^-20 to 1: 100 to an octave, ends included. */
-START_TEST(ntk_is_accurate_at_every_angle)
+/* The largest error of ntk between patches of length 2 and one more, in any vector variant. */
+static double ntk_error(bool single, int64_t count, double *left, double right[2])
+{
+    pk_kernel kernel = {.type = PK_KERNEL_NTK, .single = single, .length = 2};
+    double *got = test_zeros(count), worst = 0;
+    const char *simd;
+    for (size_t variant = 0; (simd = pk_simd_name_at(variant)); variant++) {
+        pk_kernel_bind(&kernel, simd);
+        pk_tiles *tiles = pk_tiles_create(&kernel, count, 1, &(pk_error){0});
+        if (!tiles)
+            abort();
+        pk_tiles_allow_short_series(tiles);
+        pk_tiles_set_left(tiles, &(pk_groups){count, count, left});
+        pk_tiles_sum(tiles, &(pk_groups){1, 1, right}, got, count);
+        for (int64_t i = 0; i < count; i++)
+            worst = test_worse(worst, got[i] - pk_kernel_value(&kernel, left + 2 * i, right));
+        pk_tiles_destroy(tiles);
+    }
+    free(got);
+    return worst;
+}
+
+/* Gaps 1 - |u| from 2^-20 to 1: 100 to an octave, its ends included. */
+START_TEST(ntk_is_accurate_at_every_gap)
 {
     enum { GAPS = 2001 };
     const bool single = _i % 2, obtuse = _i / 2;
-    pk_kernel kernel = {.type = PK_KERNEL_NTK, .single = single, .length = 2};
-    double left[GAPS][2], right[] = {1, 0}, got[GAPS], worst = 0;
-    for (int i = 0; i < GAPS; i++) {
+    double left[2 * GAPS];
+    for (int64_t i = 0; i < GAPS; i++) {
         /* A float holds this cosine, so what is measured is the error of the formula. */
-        const double cosine = (float)(1 - exp2(-i / 100.0));
-        left[i][0] = obtuse ? -cosine : cosine;
-        left[i][1] = sqrt(1 - cosine * cosine);
+        const double cosine = (float)(1 - exp2((double)-i / 100));
+        left[2 * i] = obtuse ? -cosine : cosine;
+        left[2 * i + 1] = sqrt(1 - cosine * cosine);
     }
-    const char *simd;
-    for (size_t variant = 0; (simd = pk_simd_name_at(variant)); variant++) {
-        pk_error error = {0};
-        pk_kernel_bind(&kernel, simd);
-        pk_tiles *tiles = pk_tiles_create(&kernel, GAPS, 1, &error);
-        assert_succeeded(&error);
-        pk_tiles_set_left(tiles, &(pk_groups){GAPS, GAPS, left[0]});
-        pk_tiles_sum(tiles, &(pk_groups){1, 1, right}, got, GAPS);
-        for (int i = 0; i < GAPS; i++)
-            worst = test_worse(worst, got[i] - pk_kernel_value(&kernel, left[i], right));
-        pk_tiles_destroy(tiles);
+    assert_at_most(ntk_error(single, GAPS, left, (double[]){1, 0}), single ? 5e-7 : 1.3e-13);
+}
+END_TEST
+
+/* Patches tilt away from the flat one to opposite sides, so each series meets its largest gap. */
+START_TEST(ntk_is_accurate_at_every_tilt)
+{
+    enum { ANGLES = 4000 };
+    double left[2 * ANGLES], right[] = {cos(M_PI / 4 - 0.15 * _i), sin(M_PI / 4 - 0.15 * _i)};
+    for (int64_t i = 0; i < ANGLES; i++) {
+        left[2 * i] = cos(M_PI / 4 + M_PI * (double)i / ANGLES);
+        left[2 * i + 1] = sin(M_PI / 4 + M_PI * (double)i / ANGLES);
     }
-    assert_at_most(worst, single ? 5e-7 : 1.3e-13);
+    assert_at_most(ntk_error(false, ANGLES, left, right), 1.3e-13);
 }
 END_TEST
 
@@ -178,7 +200,8 @@ Suite *test_suite(void)
     TCase *tests = tcase_create("kernel");
     tcase_add_test(tests, plain_formulas_give_known_values);
     tcase_add_loop_test(tests, vector_code_matches_the_plain_formulas, 0, test_tile_case_count());
-    tcase_add_loop_test(tests, ntk_is_accurate_at_every_angle, 0, 4);
+    tcase_add_loop_test(tests, ntk_is_accurate_at_every_gap, 0, 4);
+    tcase_add_loop_test(tests, ntk_is_accurate_at_every_tilt, 0, 5);
     tcase_add_loop_test(tests, gram_is_symmetric_and_positive_semidefinite, 0, 2 * PK_KERNEL_COUNT);
     tcase_add_loop_test(tests, cyclic_global_pooling_ignores_shifts, 0, PK_KERNEL_COUNT);
     tcase_add_test(tests, two_opposite_points_give_a_linear_function);

@@ -12,6 +12,7 @@ typedef enum family {
     BLANK,  /* a whole panel of blank patches, and some more */
     SPARSE, /* rows of patches share their zeros, and some have no value in common */
     SPARSE_ACUTE,
+    FLAT,   /* ever less so */
     UNEVEN, /* norms from 1e-6 to 1e6 */
     FAR,    /* close together, and far from the origin */
     APART   /* two such clusters, so that no one origin serves */
@@ -34,6 +35,7 @@ static const tile_case cases[] = {
     {"ntk, sparse", PK_KERNEL_NTK, SPARSE},
     {"ntk, sparse without a negative value", PK_KERNEL_NTK, SPARSE_ACUTE},
     {"ntk, many without a negative value", PK_KERNEL_NTK, ACUTE, true},
+    {"ntk, nearly flat", PK_KERNEL_NTK, FLAT, true},
     {"ntk, uneven norms", PK_KERNEL_NTK, UNEVEN},
     {"ntk, far from the origin", PK_KERNEL_NTK, FAR},
     {"ntk, many parallel", PK_KERNEL_NTK, ALIGNED, true},
@@ -75,6 +77,9 @@ static double patch_value(family kind, int64_t seed, int64_t length, int64_t pat
         const bool held = test_draw(seed + 4, row * length + place) > 0.2;
         return !held ? 0 : kind == SPARSE ? noise : fabs(noise);
     }
+    case FLAT:
+        return (1 + (double)patch / 100 * test_draw(seed, patch * length + place)) / 5 /
+               sqrt((double)length);
     case UNEVEN:
         return noise * pow(10, (double)(patch % 13 - 6));
     case FAR:
@@ -141,6 +146,7 @@ static void compare(const pk_kernel *kernel, const comparison *with, pk_error *e
     if (!tiles)
         return;
     double *out = test_zeros(stride * columns);
+    pk_tiles_allow_short_series(tiles);
     pk_tiles_set_left(tiles, &with->left);
     for (int64_t used = rows; used > 0; used /= 9) {
         for (int64_t i = 0; i < stride * columns; i++)

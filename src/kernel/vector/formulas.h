@@ -50,16 +50,21 @@ typedef struct panel {
     const real *patches, *exponents;
     real rate; /* gamma, for powers of two */
     real near; /* the gap below which ntk takes a distance, and the series */
+    pk_traits traits;
 } panel;
 
 /* The error of ntk is about 0.23 du / sqrt(gap), and the round-off du grows as the root of the
  * length. */
-PK_INLINE panel panel_at(const pk_tiles *tiles, int64_t first)
+PK_INLINE panel panel_at(const pk_tiles *tiles, int64_t first, pk_traits traits)
 {
     const double near = BY_PRECISION(1e-7, 2e-6) * (double)pk_min(tiles->kernel->length, 5000);
-    return (panel){tiles, left_panel(tiles, first), (const real *)tiles->left.exponents + first,
-                   (real)(PK_LOG2_E * tiles->kernel->gamma),
-                   (real)(HAS_PIECES && near < PK_LEAST_PIECE_GAP ? PK_LEAST_PIECE_GAP : near)};
+    return (panel){.tiles = tiles,
+                   .patches = left_panel(tiles, first),
+                   .exponents = (const real *)tiles->left.exponents + first,
+                   .rate = (real)(PK_LOG2_E * tiles->kernel->gamma),
+                   .near =
+                       (real)(HAS_PIECES && near < PK_LEAST_PIECE_GAP ? PK_LEAST_PIECE_GAP : near),
+                   .traits = traits};
 }
 
 typedef struct column {
@@ -100,7 +105,8 @@ PK_INLINE void map_ntk(bool acute, panel left, int64_t right, const vec *measure
 #endif
     if (is_near)
         gaps_by_distance(acute, left, right, measures, gaps);
-    half_ntk_by_series(acute, measures, gaps, out->values);
+    half_ntk_by_series(acute, left.traits.tilt + left.tiles->right.traits[right].tilt, measures,
+                       gaps, out->values);
     if (acute && HAS_PIECES) {
         EACH_VECTOR (v)
             out->values[v] += 1;

@@ -1,15 +1,16 @@
 /* Copies patches into the layout and precision that the vector loops read. */
 #include "kernel/vector/formulas.h"
 #include "kernel/vector/variant.h"
-#include "patch/support.h"
 
-/* Writes patch `index` of a side, its values `stride` apart. Returns what its weight gains. */
-PK_INLINE double pack_patch(const pk_kernel *kernel, const double *patch, pk_side *side,
-                            int64_t index, real *out, int64_t stride)
+/* Writes patch `index` of a side, its values `stride` apart, and widens `traits` to cover it.
+ * Returns what its weight gains. */
+PK_INLINE double pack_patch(const pk_tiles *tiles, const double *patch, pk_side *side,
+                            int64_t index, pk_traits *traits, real *out, int64_t stride)
 {
+    const pk_kernel *kernel = tiles->kernel;
     const int64_t length = kernel->length;
     const bool skips_zeros = kernel->origin == 0 && length < PK_LONG_PATCH;
-    side->supports[index] = skips_zeros ? pk_support(length, patch) : UINT64_MAX;
+    traits->support |= skips_zeros ? pk_support(length, patch) : UINT64_MAX;
     if (pk_kernel_kind_of(kernel)->homogeneous) {
         const double norm = pk_norm(length, patch), factor = isfinite(1 / norm) ? 1 / norm : 0;
         bool has_negative = side->has_negative;
@@ -18,6 +19,10 @@ PK_INLINE double pack_patch(const pk_kernel *kernel, const double *patch, pk_sid
             has_negative |= patch[c] < 0;
         }
         side->has_negative = has_negative;
+        if (!tiles->short_series)
+            traits->tilt = PK_MOST_TILT;
+        else if (norm > 0) /* a blank patch has no weight, so its values do not matter */
+            traits->tilt = (int)pk_max(traits->tilt, pk_tilt(length, patch, norm));
         return norm;
     }
     const double origin = kernel->origin;
@@ -45,16 +50,18 @@ void PK_IN_VARIANT(pk_set_left)(pk_tiles *tiles, const pk_groups *patches)
     tiles->left.has_negative = false;
     for (int64_t i = 0; i < panels * PANEL; i++) {
         real *out = (real *)left_panel(tiles, i) + i % PANEL;
+        pk_traits *traits = &tiles->left.traits[i / PANEL];
+        if (i % PANEL == 0)
+            *traits = (pk_traits){0};
         if (i < patches->count) {
             tiles->left_weights[i] = (patches->weights ? patches->weights[i] : 1) *
-                                     pack_patch(tiles->kernel, patches->values + i * length,
-                                                &tiles->left, i, out, stride);
+                                     pack_patch(tiles, patches->values + i * length, &tiles->left,
+                                                i, traits, out, stride);
             continue;
         }
         for (int64_t c = 0; c < length; c++)
             out[c * stride] = 0;
         ((real *)tiles->left.exponents)[i] = 0;
-        tiles->left.supports[i] = 0;
         tiles->left_weights[i] = 0;
     }
 }
@@ -68,10 +75,12 @@ void PK_IN_VARIANT(pk_set_right)(pk_tiles *tiles, const pk_groups *patches)
     for (int64_t j = 0, group = 0; j < patches->count; j++) {
         while ((patches->starts ? patches->starts[group + 1] : group + 1) <= j)
             group++;
+        pk_traits *traits = &right->traits[right->count];
+        *traits = (pk_traits){0};
         const double weight =
             (patches->weights ? patches->weights[j] : 1) *
-            pack_patch(tiles->kernel, patches->values + j * tiles->kernel->length, right,
-                       right->count, (real *)right_patch(tiles, right->count), 1);
+            pack_patch(tiles, patches->values + j * tiles->kernel->length, right, right->count,
+                       traits, (real *)right_patch(tiles, right->count), 1);
         ((real *)tiles->right_weights)[right->count] = (real)weight;
         tiles->right_groups[right->count] = group;
         right->count += weight != 0;

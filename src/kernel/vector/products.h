@@ -4,7 +4,7 @@
 
 #include "kernel/engine.h"
 #include "kernel/vector/simd.h"
-#include "patch/support.h"
+#include "patch/traits.h"
 
 PK_INLINE const real *left_panel(const pk_tiles *tiles, int64_t first)
 {

@@ -8,7 +8,6 @@
 typedef struct strip {
     int64_t first;
     pk_range right;
-    uint64_t support;     /* of the whole panel */
     const real *products; /* from BLAS only, in columns `rows` apart */
     int64_t rows;
     double *out;
@@ -60,17 +59,17 @@ PK_INLINE void add_block(panel left, formula kind, const strip *at, int64_t firs
 {
     uint64_t support = 0;
     EACH (j, columns)
-        support |= left.tiles->right.supports[first + j];
+        support |= left.tiles->right.traits[first + j].support;
     vec block[BLOCK_COLUMNS][PANEL_VECTORS];
     measure_block(left.tiles, measure_of(kind), left.patches, right_patch(left.tiles, first),
-                  columns, support & at->support, block);
+                  columns, support & left.traits.support, block);
     EACH (j, columns)
         add_column(left, kind, at, first + j, block[j], self);
 }
 
 PK_INLINE void add_strip_by(const pk_tiles *tiles, formula kind, const strip *at)
 {
-    const panel left = panel_at(tiles, at->first);
+    const panel left = panel_at(tiles, at->first, tiles->left.traits[at->first / PANEL]);
     const int64_t end = at->right.first + at->right.count;
     int64_t j = at->right.first;
     run self = {.group = tiles->right_groups[j]};
@@ -141,8 +140,6 @@ static void sum_in_registers(const pk_tiles *tiles, formula kind, double *out, i
         if (panel_is_blank(tiles, i))
             continue;
         strip at = {.first = i, .out = out, .stride = stride};
-        for (int lane = 0; lane < PANEL; lane++)
-            at.support |= tiles->left.supports[i + lane];
         for (int64_t j = 0; j < tiles->right.count; j += PK_RIGHT_TILE) {
             at.right = (pk_range){j, pk_min(PK_RIGHT_TILE, tiles->right.count - j)};
             add_strip[kind](tiles, &at);
