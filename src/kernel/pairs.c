@@ -43,20 +43,22 @@ static int64_t left_capacity(const pk_design *design)
     return pk_pairs_width(design) * pk_window_area(&design->pooling);
 }
 
+static bool merges(const pk_design *design)
+{
+    return pk_window_area(&design->pooling) >= WORTH_MERGING;
+}
+
 static int64_t rows_at_once(const pk_design *design)
 {
-    const int64_t by_sums = pk_affordable(4 * PK_MIB, 8 * (double)left_capacity(design), 256);
+    /* Sums of merged patches are read out of order, so they should stay in the L2 cache. */
+    const double budget = merges(design) ? PK_MIB : 4 * PK_MIB;
+    const int64_t by_sums = pk_affordable(budget, 8 * (double)left_capacity(design), 256);
     return pk_affordable(4 * PK_MIB, window_bytes(design), by_sums);
 }
 
 static int64_t right_capacity(const pk_design *design)
 {
     return rows_at_once(design) * pk_window_area(&design->pooling);
-}
-
-static bool merges(const pk_design *design)
-{
-    return pk_window_area(&design->pooling) >= WORTH_MERGING;
 }
 
 double pk_pairs_memory(const pk_design *design)

@@ -28,15 +28,16 @@ static void interpolate(double low, double high, double terms[PK_PIECE_TERMS])
 
 void pk_pieces_fit(pk_pieces *pieces)
 {
-    for (int piece = 0; piece < PK_PIECES; piece++) {
-        const double half = ldexp(PK_LEAST_PIECE_GAP, piece / 2 - 1), low = half * (2 + piece % 2);
-        double terms[PK_PIECE_TERMS] = {half_ntk(1)}; /* of the last octave, only 1 occurs */
+    for (int i = 1; i <= PK_PIECES; i++) {
+        const double width = ldexp(1, i / 4 - 10), low = width * (4 + i % 4);
+        const int piece = (i + PK_PIECES - 4) % PK_PIECES;
+        double terms[PK_PIECE_TERMS] = {half_ntk(1)}; /* of the last piece, only 1 occurs */
         if (low < 1)
-            interpolate(low, low + half, terms);
+            interpolate(low, low + width, terms);
         /* Each term makes up for the rounding of the one before, which would bias pooled sums. */
         double lost = 0;
         for (int power = 0; power < PK_PIECE_TERMS; power++) {
-            const double wanted = terms[power] + lost / (low + half / 2);
+            const double wanted = terms[power] + lost / (low + width / 2);
             pieces->terms[power][piece] = (float)wanted;
             lost = wanted - pieces->terms[power][piece];
         }

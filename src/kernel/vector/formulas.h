@@ -49,7 +49,7 @@ typedef struct panel {
     const pk_tiles *tiles;
     const real *patches, *exponents;
     real rate; /* gamma, for powers of two */
-    real near; /* the gap below which ntk takes a distance, and the series */
+    real near; /* the gap below which ntk takes a distance */
     pk_traits traits;
 } panel;
 
@@ -62,8 +62,7 @@ PK_INLINE panel panel_at(const pk_tiles *tiles, int64_t first, pk_traits traits)
                    .patches = left_panel(tiles, first),
                    .exponents = (const real *)tiles->left.exponents + first,
                    .rate = (real)(PK_LOG2_E * tiles->kernel->gamma),
-                   .near =
-                       (real)(HAS_PIECES && near < PK_LEAST_PIECE_GAP ? PK_LEAST_PIECE_GAP : near),
+                   .near = (real)near,
                    .traits = traits};
 }
 
@@ -96,14 +95,13 @@ PK_INLINE void map_ntk(bool acute, panel left, int64_t right, const vec *measure
     EACH_VECTOR (v)
         gaps[v] = acute ? measures[v] : 1 - vec_abs(measures[v]);
     const vec least = vec_min(vec_min(gaps[0], gaps[1]), vec_min(gaps[2], gaps[3]));
-    const bool is_near = __builtin_expect(any_below(least, left.near), 0);
 #if HAS_PIECES
-    if (!is_near) {
+    if (__builtin_expect(!any_below(least, PK_LEAST_PIECE_GAP), 1)) {
         half_ntk_by_pieces(left.tiles->pieces, acute, measures, gaps, out->values);
         return;
     }
 #endif
-    if (is_near)
+    if (__builtin_expect(any_below(least, left.near), 0))
         gaps_by_distance(acute, left, right, measures, gaps);
     half_ntk_by_series(acute, left.traits.tilt + left.tiles->right.traits[right].tilt, measures,
                        gaps, out->values);

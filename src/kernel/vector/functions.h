@@ -132,7 +132,7 @@ PK_INLINE void half_ntk_by_pieces(const pk_pieces *pieces, bool acute, const vec
 {
     __m512i piece[PANEL_VECTORS]; /* the low five bits count */
     EACH_VECTOR (v)
-        piece[v] = _mm512_srli_epi32((__m512i)gaps[v], 22);
+        piece[v] = _mm512_srli_epi32((__m512i)gaps[v], 21);
     pieces = read_afresh(pieces);
     PK_UNROLL
     for (int power = PK_PIECE_TERMS - 1; power >= 0; power--) {
