@@ -49,7 +49,7 @@ sanitize: $(BUILD)/tests/tools/mpi_leaks.o
 ARM_CC ?= aarch64-linux-gnu-gcc
 ARM_OBJECTS = $(patsubst %,$(BUILD)/%.o,tests/arm/main tests/unit/tile_cases src/base/error \
     src/base/memory src/base/text src/kernel/dispatch src/kernel/kernel src/kernel/pieces \
-    src/kernel/tiles) \
+    src/kernel/series src/kernel/tiles) \
     $(filter $(BUILD)/vector/%,$(OBJECTS))
 
 $(BUILD)/tile-cases: $(ARM_OBJECTS)

@@ -3,8 +3,8 @@
 #define PK_KERNEL_ENGINE_H
 
 #include "kernel/pieces.h"
+#include "kernel/series.h"
 #include "kernel/tiles.h"
-#include "patch/traits.h"
 
 enum {
     PK_WIDEST_PANEL = 64, /* left patches handled at once, by any engine */
@@ -18,7 +18,7 @@ enum {
 typedef struct pk_side {
     int64_t count;
     void *values;
-    pk_traits *traits;     /* for each right patch, or each left panel */
+    pk_traits *traits;     /* for each right block, or each left panel */
     void *exponents;       /* gaussian: the patch's own term of the exponent */
     double largest_square; /* gaussian: of the patches' norms */
     bool has_negative;     /* ntk: among the patches' values */
@@ -26,7 +26,6 @@ typedef struct pk_side {
 
 struct pk_tiles {
     const pk_kernel *kernel;
-    bool short_series;
 
     /* Lanes run along the left side. Value c of patch i lies at
      * values[i / panel * panel_stride + c * value_stride + i % panel]. */
@@ -40,7 +39,8 @@ struct pk_tiles {
     int64_t *right_groups;
 
     void *products;
-    pk_pieces *pieces; /* ntk in single only */
+    pk_pieces *pieces;       /* ntk in single only */
+    pk_series_table *series; /* ntk in double, and only if allowed */
 };
 
 struct pk_engine {
@@ -49,6 +49,7 @@ struct pk_engine {
     void (*add_sums)(const pk_tiles *tiles, double *out, int64_t stride);
     /* NULL in single precision. Blank right patches must be there too, as zeros. */
     void (*add_slopes)(const pk_tiles *tiles, const double *shares, int64_t stride, double *out);
+    pk_roots roots; /* in double only */
 };
 
 #endif

@@ -88,13 +88,13 @@ pk_pairs *pk_pairs_create(const pk_design *design, const pk_dataset *rows,
         pairs->distinct_rows = pk_distinct_create(kernel->length, up_to_scale, right, error);
     }
     pairs->tiles = pk_tiles_create(kernel, left, right, error);
+    if (pairs->tiles && merges(design) && pk_short_series_pay(kernel))
+        pk_tiles_allow_short_series(pairs->tiles, error);
     pairs->sums = pk_doubles(left * rows_at_once(design), error);
     if (!pk_ok(error)) {
         pk_pairs_destroy(pairs);
         return NULL;
     }
-    if (merges(design))
-        pk_tiles_allow_short_series(pairs->tiles);
     return pairs;
 }
 

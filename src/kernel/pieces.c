@@ -1,5 +1,6 @@
 #include "kernel/pieces.h"
 
+#include "kernel/fitting.h"
 #include "kernel/kernel.h"
 
 #include <math.h>
@@ -10,7 +11,7 @@ static double half_ntk(double gap)
     return pk_kernel_value(&(pk_kernel){.type = PK_KERNEL_NTK, .length = 2}, z, x) / 2;
 }
 
-/* The polynomial through the Chebyshev points of [low, high], by divided differences. */
+/* The polynomial through the Chebyshev points of [low, high]. */
 static void interpolate(double low, double high, double terms[PK_PIECE_TERMS])
 {
     double gaps[PK_PIECE_TERMS];
@@ -18,12 +19,7 @@ static void interpolate(double low, double high, double terms[PK_PIECE_TERMS])
         gaps[i] = low + (high - low) * (1 - cos(M_PI * (i + 0.5) / PK_PIECE_TERMS)) / 2;
         terms[i] = half_ntk(gaps[i]);
     }
-    for (int order = 1; order < PK_PIECE_TERMS; order++)
-        for (int i = PK_PIECE_TERMS - 1; i >= order; i--)
-            terms[i] = (terms[i] - terms[i - 1]) / (gaps[i] - gaps[i - order]);
-    for (int node = PK_PIECE_TERMS - 2; node >= 0; node--)
-        for (int i = node; i < PK_PIECE_TERMS - 1; i++)
-            terms[i] -= gaps[node] * terms[i + 1];
+    pk_interpolate(PK_PIECE_TERMS, gaps, terms);
 }
 
 void pk_pieces_fit(pk_pieces *pieces)

@@ -22,8 +22,9 @@ static int64_t product_count(const pk_kernel *kernel)
 double pk_tiles_memory(const pk_kernel *kernel, int64_t left, int64_t right)
 {
     const double patches = (double)(padded(left) + right);
-    return 32 * patches + (double)real_size(kernel) * (patches * (double)(kernel->length + 1) +
-                                                       (double)product_count(kernel));
+    return sizeof(pk_series_table) + 32 * patches +
+           (double)real_size(kernel) *
+               (patches * (double)(kernel->length + 1) + (double)product_count(kernel));
 }
 
 double pk_tiles_cost(const pk_kernel *kernel)
@@ -72,12 +73,21 @@ void pk_tiles_destroy(pk_tiles *tiles)
     free(tiles->left.traits);
     free(tiles->right.traits);
     free(tiles->pieces);
+    free(tiles->series);
     free(tiles);
 }
 
-void pk_tiles_allow_short_series(pk_tiles *tiles)
+void pk_tiles_allow_short_series(pk_tiles *tiles, pk_error *error)
 {
-    tiles->short_series = !tiles->kernel->single;
+    const pk_kernel *kernel = tiles->kernel;
+    if (!kernel->single && kernel->type == PK_KERNEL_NTK &&
+        (tiles->series = pk_alloc(1, sizeof *tiles->series, error)))
+        pk_series_fit(tiles->series, kernel->engine->roots);
+}
+
+bool pk_short_series_pay(const pk_kernel *kernel)
+{
+    return kernel->engine->roots.cost > 0;
 }
 
 void pk_tiles_set_left(pk_tiles *tiles, const pk_groups *left)

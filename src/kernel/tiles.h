@@ -16,10 +16,13 @@ pk_tiles *pk_tiles_create(const pk_kernel *kernel, int64_t left, int64_t right, 
 void pk_tiles_destroy(pk_tiles *tiles);
 double pk_tiles_memory(const pk_kernel *kernel, int64_t left, int64_t right);
 
-/* Lets ntk take shorter series for nearly flat patches, from the next pk_tiles_set_left on. Each is
- * as accurate, but a value then moves by 1e-13 with its neighbours in the tile. Long sums average
- * that out; a factor of K would magnify it. */
-void pk_tiles_allow_short_series(pk_tiles *tiles);
+/* Lets ntk take the shortest series that the patches' tilts allow. Each is as accurate, but a value
+ * then moves by 1e-13 with its neighbours in the tile. Long sums average that out; a factor of K
+ * would magnify it. Call it once, before pk_tiles_set_left. */
+void pk_tiles_allow_short_series(pk_tiles *tiles, pk_error *error);
+
+/* Where a divider takes the roots, it sets the pace, and choosing a series only costs time. */
+bool pk_short_series_pay(const pk_kernel *kernel);
 
 /* Copies the left patches, which then serve any number of sums. Their grouping is ignored. */
 void pk_tiles_set_left(pk_tiles *tiles, const pk_groups *left);

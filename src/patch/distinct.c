@@ -2,11 +2,10 @@
 
 #include "base/memory.h"
 #include "base/random.h"
-#include "patch/traits.h"
 
 #include <string.h>
 
-enum { PARTS = 9, TILTS = 8, KINDS = TILTS << PARTS };
+enum { PARTS = 9, TILT_BITS = 7, TILTS = 1 << TILT_BITS };
 
 static int64_t table_size(int64_t patches)
 {
@@ -15,7 +14,7 @@ static int64_t table_size(int64_t patches)
 
 double pk_distinct_memory(int64_t length, int64_t capacity)
 {
-    return 8 * (double)(capacity * (length + 6) + table_size(capacity));
+    return 8 * (double)(capacity * (length + 7) + table_size(capacity));
 }
 
 pk_distinct *pk_distinct_create(int64_t length, bool up_to_scale, int64_t capacity, pk_error *error)
@@ -32,6 +31,7 @@ pk_distinct *pk_distinct_create(int64_t length, bool up_to_scale, int64_t capaci
     self->shares = pk_doubles(capacity, error);
     self->firsts = pk_alloc(capacity, sizeof(int64_t), error);
     self->table = pk_alloc(table_size(capacity), sizeof(int64_t), error);
+    self->hashes = pk_alloc(capacity, sizeof(uint64_t), error);
     self->scales = pk_doubles(capacity, error);
     if (pk_ok(error))
         return self;
@@ -50,6 +50,7 @@ void pk_distinct_destroy(pk_distinct *distinct)
     free(distinct->shares);
     free(distinct->firsts);
     free(distinct->table);
+    free(distinct->hashes);
     free(distinct->scales);
     free(distinct);
 }
@@ -62,13 +63,15 @@ static double scale_of(int64_t length, const double *patch)
     return largest > 0 ? largest : 1;
 }
 
+/* Rounds the values to 32 bits, which hides the round-off of scaling by a reciprocal. */
 static uint64_t hash_of(int64_t length, const double *patch, double scale)
 {
+    const double factor = 1 / scale;
     uint64_t hash = 0;
     for (int64_t c = 0; c < length; c++) {
         uint64_t bits;
-        memcpy(&bits, &(double){patch[c] / scale + 0.0}, sizeof bits); /* -0 becomes 0 */
-        hash = ((hash << 23 | hash >> 41) ^ bits) * PK_GOLDEN;
+        memcpy(&bits, &(double){patch[c] * factor + 0.0}, sizeof bits); /* -0 becomes 0 */
+        hash = (hash + ((bits + (1 << 19)) >> 20)) * PK_GOLDEN;
     }
     return pk_mix(hash);
 }
@@ -76,6 +79,8 @@ static uint64_t hash_of(int64_t length, const double *patch, double scale)
 static bool repeats(const pk_distinct *self, const double *values, int64_t i, int64_t first)
 {
     const double *a = values + i * self->length, *b = values + first * self->length;
+    if (self->hashes[i] != self->hashes[first])
+        return false;
     for (int64_t c = 0; c < self->length; c++)
         if (a[c] / self->scales[i] != b[c] / self->scales[first])
             return false;
@@ -94,10 +99,10 @@ static void find_firsts(pk_distinct *self, const pk_groups *source, int64_t star
     for (int64_t i = start; i < end; i++) {
         const double *patch = source->values + i * self->length;
         self->scales[i] = self->up_to_scale ? scale_of(self->length, patch) : 1;
-        self->firsts[i] = (int64_t)(hash_of(self->length, patch, self->scales[i]) % (uint64_t)size);
+        self->hashes[i] = hash_of(self->length, patch, self->scales[i]);
     }
     for (int64_t i = start; i < end; i++) {
-        int64_t slot = self->firsts[i];
+        int64_t slot = (int64_t)((self->hashes[i] >> 32) * (uint64_t)size >> 32);
         while (table[slot] >= 0 && !repeats(self, source->values, i, table[slot]))
             slot = slot + 1 < size ? slot + 1 : 0;
         self->firsts[i] = table[slot] = table[slot] >= 0 ? table[slot] : i;
@@ -105,43 +110,64 @@ static void find_firsts(pk_distinct *self, const pk_groups *source, int64_t star
     }
 }
 
-/* Which parts of a patch hold anything, read as a Gray code: neighbours differ in one. Then its
- * tilt. */
+/* Which parts of a patch hold anything, read as a Gray code: neighbours differ in one. Then the
+ * sine of its tilt, which rises and falls by turns, so that it has no jump between two codes. */
 static int64_t kind_of(int64_t length, const double *patch)
 {
-    int64_t kind = 0;
-    for (int64_t part = 0, c = 0; part < PARTS; part++) {
-        bool holds = false;
-        for (; c * PARTS < (part + 1) * length; c++)
-            holds |= patch[c] != 0;
-        kind = 2 * kind + ((kind & 1) ^ holds);
+    const int64_t parts_per_value = (int64_t)(0x1p32 * PARTS / (double)length);
+    int64_t code = 0;
+    double sum = 0, squares = 0;
+    for (int64_t c = 0; c < length; c++) {
+        code |= (int64_t)(patch[c] != 0) << (PARTS - 1 - (c * parts_per_value >> 32));
+        sum += patch[c];
+        squares += patch[c] * patch[c];
     }
-    const int tilt = pk_tilt(length, patch, pk_norm(length, patch));
-    return kind * TILTS + pk_min(tilt * TILTS / PK_TILT_UNIT, TILTS - 1);
+    for (int shift = 1; shift < PARTS; shift *= 2)
+        code ^= code >> shift;
+    const double sine = sqrt(fabs(1 - sum * sum / (squares * (double)length)));
+    const int64_t tilt = sine < 1 ? (int64_t)(sine * TILTS) : TILTS - 1;
+    return code << TILT_BITS | (code % 2 ? TILTS - 1 - tilt : tilt);
 }
 
-/* Appends the first occurrences as one group, by a counting sort of their kinds. */
+/* One pass of a radix sort of patches, by `bits` bits of their kinds from `shift` on. */
+static void sort_by(const int64_t *kinds, int shift, int bits, int64_t count, const int64_t *from,
+                    int64_t *to)
+{
+    const int64_t mask = ((int64_t)1 << bits) - 1;
+    int64_t next[(1 << PARTS) + 1] = {0};
+    for (int64_t i = 0; i < count; i++)
+        next[(kinds[from[i]] >> shift & mask) + 1]++;
+    for (int64_t digit = 0; digit < mask; digit++)
+        next[digit + 1] += next[digit];
+    for (int64_t i = 0; i < count; i++)
+        to[next[kinds[from[i]] >> shift & mask]++] = from[i];
+}
+
+/* Appends the first occurrences as one group, in the order of their kinds. */
 static void add_group(pk_distinct *self, const pk_groups *source, int64_t start, int64_t end)
 {
     const int64_t length = self->length;
     pk_groups *kept = &self->kept;
     find_firsts(self, source, start, end);
-    int64_t next[KINDS + 1] = {kept->count}, *places = self->places;
-    for (int64_t i = start; i < end; i++) {
-        places[i] = kind_of(length, source->values + i * length);
-        next[places[i] + 1] += self->firsts[i] == i;
+    int64_t count = 0, *kinds = self->places, *order = self->table; /* both are free by now */
+    for (int64_t i = start; i < end; i++)
+        if (self->firsts[i] == i) {
+            kinds[i] = kind_of(length, source->values + i * length);
+            order[count++] = i;
+        }
+    sort_by(kinds, 0, TILT_BITS, count, order, order + count);
+    sort_by(kinds, TILT_BITS, PARTS, count, order + count, order);
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t place = self->places[order[i]] = kept->count++;
+        memcpy(kept->values + place * length, source->values + order[i] * length,
+               (size_t)length * sizeof(double));
+        kept->weights[place] = 0;
     }
-    for (int64_t kind = 0; kind < KINDS; kind++)
-        next[kind + 1] += next[kind];
     for (int64_t i = start; i < end; i++) {
-        const bool is_first = self->firsts[i] == i;
-        const int64_t place = places[i] = is_first ? next[places[i]]++ : places[self->firsts[i]];
-        kept->weights[place] = (is_first ? 0 : kept->weights[place]) + self->shares[i];
-        if (is_first)
-            memcpy(kept->values + place * length, source->values + i * length,
-                   (size_t)length * sizeof(double));
+        self->places[i] = self->places[self->firsts[i]];
+        kept->weights[self->places[i]] += self->shares[i];
     }
-    kept->starts[++kept->group_count] = kept->count = next[KINDS];
+    kept->starts[++kept->group_count] = kept->count;
 }
 
 void pk_distinct_by_group(pk_distinct *distinct, const pk_groups *source)

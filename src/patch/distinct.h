@@ -15,6 +15,7 @@ typedef struct pk_distinct {
     int64_t length;
     bool up_to_scale;
     int64_t *firsts, *table;
+    uint64_t *hashes;
     double *scales;
 } pk_distinct;
 

@@ -18,26 +18,27 @@ static inline bool pk_support_has(uint64_t support, int64_t c)
     return support >> (c & 63) & 1;
 }
 
-enum { PK_TILT_UNIT = 1024, PK_MOST_TILT = 2 * PK_TILT_UNIT };
+enum { PK_RIGHT_ANGLE = 1024 };
 
-/* The distance from a patch's direction to that of a flat patch, rounded up. Two directions are no
- * further apart than the sum of their tilts, and most patches of a natural image are nearly flat.
- */
+/* The angle between a patch and a flat one, rounded down, and at most PK_RIGHT_ANGLE - 1. That
+ * between two patches lies between the difference and the sum of their tilts. */
 static inline int pk_tilt(int64_t length, const double *patch, double norm)
 {
     double sum = 0;
     for (int64_t c = 0; c < length; c++)
         sum += patch[c];
-    const double square = 2 - 2 * sum / (norm * sqrt((double)length));
-    return fabs(square) < 4 ? 1 + (int)(PK_TILT_UNIT * sqrt(fabs(square))) : PK_MOST_TILT;
+    const double cosine = sum / (norm * sqrt((double)length));
+    if (cosine > 0 && cosine < 1)
+        return (int)pk_min((int64_t)(acos(cosine) * (PK_RIGHT_ANGLE / M_PI_2)), PK_RIGHT_ANGLE - 1);
+    return cosine >= 1 ? 0 : PK_RIGHT_ANGLE - 1;
 }
 
-/* Bounds for one patch or several: none has a larger support or tilt. */
+/* Bounds for one patch or several: all their supports and tilts lie within. */
 typedef struct pk_traits {
     uint64_t support;
-    int tilt;
+    int least_tilt, most_tilt;
 } pk_traits;
 
-#define PK_ANY_TRAITS ((pk_traits){UINT64_MAX, PK_MOST_TILT})
+#define PK_NO_TRAITS ((pk_traits){0, PK_RIGHT_ANGLE - 1, 0})
 
 #endif

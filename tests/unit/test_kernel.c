@@ -1,5 +1,6 @@
 /* The base kernels, and the pooled kernel H between inputs. */
 #include "base/blas.h"
+#include "kernel/engine.h"
 #include "kernel/pairs.h"
 #include "kernel/tiles.h"
 #include "matrices.h"
@@ -45,20 +46,26 @@ START_TEST(vector_code_matches_the_plain_formulas)
 }
 END_TEST
 
-/* The largest error of ntk between patches of length 2 and one more, in any vector variant. */
-static double ntk_error(bool single, int64_t count, double *left, double right[2])
+/* The largest error of ntk between patches of length 2 and one more, in any vector variant. Short
+ * series serve whole blocks of right patches, so the one comes as a group of several. */
+static double ntk_error(bool single, int64_t count, double *left, const double right[2])
 {
+    enum { COPIES = 4 };
     pk_kernel kernel = {.type = PK_KERNEL_NTK, .single = single, .length = 2};
-    double *got = test_zeros(count), worst = 0;
+    double *got = test_zeros(count), worst = 0, copies[2 * COPIES];
+    for (int i = 0; i < 2 * COPIES; i++)
+        copies[i] = right[i % 2] / COPIES;
+    const pk_groups group = {
+        .count = COPIES, .group_count = 1, .values = copies, .starts = (int64_t[]){0, COPIES}};
     const char *simd;
     for (size_t variant = 0; (simd = pk_simd_name_at(variant)); variant++) {
         pk_kernel_bind(&kernel, simd);
-        pk_tiles *tiles = pk_tiles_create(&kernel, count, 1, &(pk_error){0});
+        pk_tiles *tiles = pk_tiles_create(&kernel, count, COPIES, &(pk_error){0});
         if (!tiles)
             abort();
-        pk_tiles_allow_short_series(tiles);
+        pk_tiles_allow_short_series(tiles, &(pk_error){0});
         pk_tiles_set_left(tiles, &(pk_groups){count, count, left});
-        pk_tiles_sum(tiles, &(pk_groups){1, 1, right}, got, count);
+        pk_tiles_sum(tiles, &group, got, count);
         for (int64_t i = 0; i < count; i++)
             worst = test_worse(worst, got[i] - pk_kernel_value(&kernel, left + 2 * i, right));
         pk_tiles_destroy(tiles);
@@ -83,16 +90,51 @@ START_TEST(ntk_is_accurate_at_every_gap)
 }
 END_TEST
 
-/* Patches tilt away from the flat one to opposite sides, so each series meets its largest gap. */
+/* In the plane, two patches are as far apart as the sum or the difference of their tilts. */
 START_TEST(ntk_is_accurate_at_every_tilt)
 {
-    enum { ANGLES = 4000 };
-    double left[2 * ANGLES], right[] = {cos(M_PI / 4 - 0.15 * _i), sin(M_PI / 4 - 0.15 * _i)};
+    enum { ANGLES = 4096, TILTS = 50 };
+    double left[2 * ANGLES];
     for (int64_t i = 0; i < ANGLES; i++) {
-        left[2 * i] = cos(M_PI / 4 + M_PI * (double)i / ANGLES);
-        left[2 * i + 1] = sin(M_PI / 4 + M_PI * (double)i / ANGLES);
+        left[2 * i] = cos(M_PI / 2 * (double)i / ANGLES);
+        left[2 * i + 1] = sin(M_PI / 2 * (double)i / ANGLES);
     }
-    assert_at_most(ntk_error(false, ANGLES, left, right), 1.3e-13);
+    for (int i = 0; i <= TILTS; i++) {
+        const double right[] = {cos(M_PI / 4 * i / TILTS), sin(M_PI / 4 * i / TILTS)};
+        assert_at_most(ntk_error(false, ANGLES, left, right), 1.3e-13);
+    }
+}
+END_TEST
+
+static double series_error(const pk_series *series, pk_roots roots, double angle)
+{
+    const double gap = 2 * pow(sin(angle / 2), 2);
+    double sum = 0;
+    for (int i = series->count - 1; i >= 0; i--)
+        sum = sum * gap + series->terms[i];
+    const double half = 1 + (series->rooted ? sum * sqrt(gap) / roots.scale - gap : sum);
+    return 2 * half - (2 * cos(angle) * (M_PI - angle) + sin(angle)) / M_PI;
+}
+
+/* With the roots of AVX-512 too, which this CPU may lack. */
+START_TEST(every_short_series_is_accurate_throughout_its_range)
+{
+    enum { STEPS = 100 };
+    static pk_series_table table;
+    pk_kernel kernel = {.type = PK_KERNEL_NTK};
+    pk_kernel_bind(&kernel, "portable");
+    const pk_roots roots = {_i ? 0.375 : 1, 8 * _i, kernel.engine->roots.whole};
+    pk_series_fit(&table, roots);
+    double worst = 0;
+    for (int to = 0; to < PK_SECTORS; to++)
+        for (int from = 0; from <= to; from++)
+            for (int step = 0; step <= STEPS; step++) {
+                const double angle =
+                    M_PI / 2 * (from + (to + 1.0 - from) * step / STEPS) / PK_SECTORS;
+                worst = test_worse(worst, series_error(&table.from_to[from][to], roots, angle));
+            }
+    assert_at_most(worst, 6e-14);
+    ck_assert_int_eq(table.from_to[0][0].count, PK_FEWEST_TERMS);
 }
 END_TEST
 
@@ -201,7 +243,8 @@ Suite *test_suite(void)
     tcase_add_test(tests, plain_formulas_give_known_values);
     tcase_add_loop_test(tests, vector_code_matches_the_plain_formulas, 0, test_tile_case_count());
     tcase_add_loop_test(tests, ntk_is_accurate_at_every_gap, 0, 4);
-    tcase_add_loop_test(tests, ntk_is_accurate_at_every_tilt, 0, 5);
+    tcase_add_test(tests, ntk_is_accurate_at_every_tilt);
+    tcase_add_loop_test(tests, every_short_series_is_accurate_throughout_its_range, 0, 2);
     tcase_add_loop_test(tests, gram_is_symmetric_and_positive_semidefinite, 0, 2 * PK_KERNEL_COUNT);
     tcase_add_loop_test(tests, cyclic_global_pooling_ignores_shifts, 0, PK_KERNEL_COUNT);
     tcase_add_test(tests, two_opposite_points_give_a_linear_function);

@@ -12,7 +12,7 @@ typedef enum family {
     BLANK,  /* a whole panel of blank patches, and some more */
     SPARSE, /* rows of patches share their zeros, and some have no value in common */
     SPARSE_ACUTE,
-    FLAT,   /* ever less so */
+    FLAT,   /* ever less so, without a negative value */
     UNEVEN, /* norms from 1e-6 to 1e6 */
     FAR,    /* close together, and far from the origin */
     APART   /* two such clusters, so that no one origin serves */
@@ -78,8 +78,7 @@ static double patch_value(family kind, int64_t seed, int64_t length, int64_t pat
         return !held ? 0 : kind == SPARSE ? noise : fabs(noise);
     }
     case FLAT:
-        return (1 + (double)patch / 100 * test_draw(seed, patch * length + place)) / 5 /
-               sqrt((double)length);
+        return fmax(0, 1 / sqrt((double)length) + (double)patch / 100 * noise) / 5;
     case UNEVEN:
         return noise * pow(10, (double)(patch % 13 - 6));
     case FAR:
@@ -146,7 +145,7 @@ static void compare(const pk_kernel *kernel, const comparison *with, pk_error *e
     if (!tiles)
         return;
     double *out = test_zeros(stride * columns);
-    pk_tiles_allow_short_series(tiles);
+    pk_tiles_allow_short_series(tiles, error);
     pk_tiles_set_left(tiles, &with->left);
     for (int64_t used = rows; used > 0; used /= 9) {
         for (int64_t i = 0; i < stride * columns; i++)

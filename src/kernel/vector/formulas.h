@@ -50,12 +50,13 @@ typedef struct panel {
     const real *patches, *exponents;
     real rate; /* gamma, for powers of two */
     real near; /* the gap below which ntk takes a distance */
+    real least_for_pieces;
     pk_traits traits;
 } panel;
 
 /* The error of ntk is about 0.23 du / sqrt(gap), and the round-off du grows as the root of the
  * length. */
-PK_INLINE panel panel_at(const pk_tiles *tiles, int64_t first, pk_traits traits)
+PK_INLINE panel panel_at(const pk_tiles *tiles, int64_t first)
 {
     const double near = BY_PRECISION(1e-7, 2e-6) * (double)pk_min(tiles->kernel->length, 5000);
     return (panel){.tiles = tiles,
@@ -63,7 +64,9 @@ PK_INLINE panel panel_at(const pk_tiles *tiles, int64_t first, pk_traits traits)
                    .exponents = (const real *)tiles->left.exponents + first,
                    .rate = (real)(PK_LOG2_E * tiles->kernel->gamma),
                    .near = (real)near,
-                   .traits = traits};
+                   .least_for_pieces =
+                       (real)(near > PK_LEAST_PIECE_GAP ? near : PK_LEAST_PIECE_GAP),
+                   .traits = tiles->left.traits[first / PANEL]};
 }
 
 typedef struct column {
@@ -87,6 +90,11 @@ PK_INLINE void gaps_by_distance(bool acute, panel left, int64_t right, const vec
         gaps[v] = squares[v] / 2 + BY_PRECISION(DBL_MIN, FLT_MIN); /* never 0, for scaled_sqrt */
 }
 
+PK_INLINE vec least_of(const vec *gaps)
+{
+    return vec_min(vec_min(gaps[0], gaps[1]), vec_min(gaps[2], gaps[3]));
+}
+
 /* ntk of unit patches goes as the root of the gap 1 - |u|. That would magnify the round-off of u
  * where it is near 1 or -1, so there the gap comes from a distance instead. */
 PK_INLINE void map_ntk(bool acute, panel left, int64_t right, const vec *measures, column *out)
@@ -94,21 +102,16 @@ PK_INLINE void map_ntk(bool acute, panel left, int64_t right, const vec *measure
     vec *gaps = out->gaps;
     EACH_VECTOR (v)
         gaps[v] = acute ? measures[v] : 1 - vec_abs(measures[v]);
-    const vec least = vec_min(vec_min(gaps[0], gaps[1]), vec_min(gaps[2], gaps[3]));
+    const vec least = least_of(gaps);
 #if HAS_PIECES
-    if (__builtin_expect(!any_below(least, PK_LEAST_PIECE_GAP), 1)) {
+    if (__builtin_expect(!any_below(least, left.least_for_pieces), 1)) {
         half_ntk_by_pieces(left.tiles->pieces, acute, measures, gaps, out->values);
         return;
     }
 #endif
     if (__builtin_expect(any_below(least, left.near), 0))
         gaps_by_distance(acute, left, right, measures, gaps);
-    half_ntk_by_series(acute, left.traits.tilt + left.tiles->right.traits[right].tilt, measures,
-                       gaps, out->values);
-    if (acute && HAS_PIECES) {
-        EACH_VECTOR (v)
-            out->values[v] += 1;
-    }
+    half_ntk_by_series(acute, measures, gaps, out->values);
 }
 
 /* `measures` are those that measure_of names. */

@@ -4,7 +4,6 @@
 
 #include "kernel/pieces.h"
 #include "kernel/vector/simd.h"
-#include "patch/traits.h"
 
 /* Both tables give the lowest power first.
  *
@@ -24,18 +23,6 @@ static const real ntk_series[] = {
     0.002213743941710966,    0.0007069598178338962,  0.0001908277439448109,  0.00024066347423434126,
     -0.00028472638414682883, 0.00048555427859626755, -0.0004747378481326603, 0.00032598193334126813,
     -0.00013021063618273137, 2.54446669572211e-05};
-/* As accurate, for s up to 0.11, 0.43 and 0.79. */
-static const real ntk_series_6[] = {-0.45015815808013226,  0.712750417357097,
-                                    0.04407795748109166,   0.008340873600426109,
-                                    0.0022022004848496974, 0.0007893645651659086};
-static const real ntk_series_9[] = {
-    -0.45015815807717074,  0.7127504167686944,     0.044077993883630005,
-    0.008339846242794189,  0.0022168282785759936,  0.0006878192723551293,
-    0.0002671098500249828, 3.8352351199317764e-05, 8.470087275660279e-05};
-static const real ntk_series_12[] = {
-    -0.4501581580799676,    0.7127504171381164,     0.04407797950492856,    0.008340102597457317,
-    0.002214324389528689,   0.0007024293086156853,  0.00021414461191136548, 0.00015863726891075772,
-    -8.420630096818581e-05, 0.00014507073970758828, -8.088057780366689e-05, 3.001733640781179e-05};
 static const real exp2_series[] = {1,
                                    0.6931471805599462,
                                    0.24022650695910075,
@@ -83,50 +70,31 @@ PK_INLINE void powers_of_two(vec *t)
         t[v] *= scales[v];
 }
 
-PK_INLINE bool keeps_gap_below(int reach, double gap)
-{
-    return reach <= (int)(PK_TILT_UNIT * sqrt(2 * gap));
-}
-
-/* The shortest series that serves unit patches whose tilts add up to `reach`. */
-PK_INLINE void ntk_polynomials(int reach, real scale, const vec *gaps, vec *out)
-{
-#if PK_SINGLE
-    (void)reach;
-    polynomials(ntk_series, scale, NTK_TERMS, gaps, out);
-#else
-    if (keeps_gap_below(reach, 0.11))
-        polynomials(ntk_series_6, scale, 6, gaps, out);
-    else if (keeps_gap_below(reach, 0.43))
-        polynomials(ntk_series_9, scale, 9, gaps, out);
-    else if (keeps_gap_below(reach, 0.79))
-        polynomials(ntk_series_12, scale, 12, gaps, out);
-    else
-        polynomials(ntk_series, scale, NTK_TERMS, gaps, out);
-#endif
-}
-
-/* Half of ntk between unit patches with inner products u, given accurate gaps 1 - |u|. With
- * `acute`, no u is negative, only the gaps are read, and the result is less by 1. */
-PK_INLINE void half_ntk_by_series(bool acute, int reach, const vec *u, const vec *gaps, vec *out)
-{
-    /* Only AVX-512 has the registers to hold the roots while the polynomials run. */
-    const bool roots_first = VECTOR_BYTES == 64;
-    vec roots[PANEL_VECTORS];
-    EACH_VECTOR (v)
-        roots[v] = roots_first ? pinned(scaled_sqrt(gaps[v])) : gaps[v];
-    ntk_polynomials(reach, (real)(ROOT_SCALE / 2), gaps, out);
-    EACH_VECTOR (v) {
-        const vec root = roots_first ? roots[v] : vec_sqrt(gaps[v]);
-        out[v] = out[v] * root + (acute ? -gaps[v] : vec_max(u[v], splat(0)));
-    }
-}
+/* Only AVX-512 has the registers to hold the roots while the polynomials run. */
+#define ROOTS_FIRST (VECTOR_BYTES == 64)
 
 /* Where two registers hold a term of every piece, looking it up is cheaper than a square root. */
 #define HAS_PIECES (PK_SINGLE && VECTOR_BYTES == 64)
 
+/* Half of ntk between unit patches with inner products u, given accurate gaps 1 - |u|. With
+ * `acute`, no u is negative, only the gaps are read, and without pieces the result is less
+ * by 1. */
+PK_INLINE void half_ntk_by_series(bool acute, const vec *u, const vec *gaps, vec *out)
+{
+    vec roots[PANEL_VECTORS];
+    EACH_VECTOR (v)
+        roots[v] = ROOTS_FIRST ? pinned(scaled_sqrt(gaps[v])) : gaps[v];
+    polynomials(ntk_series, (real)(ROOT_SCALE / 2), NTK_TERMS, gaps, out);
+    EACH_VECTOR (v) {
+        const vec root = ROOTS_FIRST ? roots[v] : vec_sqrt(gaps[v]);
+        out[v] = out[v] * root + (acute ? -gaps[v] : vec_max(u[v], splat(0)));
+        if (acute && HAS_PIECES)
+            out[v] += 1;
+    }
+}
+
 #if HAS_PIECES
-/* The same, but never less by 1, for gaps of at least PK_LEAST_PIECE_GAP. */
+/* The same, for gaps of at least PK_LEAST_PIECE_GAP. */
 PK_INLINE void half_ntk_by_pieces(const pk_pieces *pieces, bool acute, const vec *u,
                                   const vec *gaps, vec *out)
 {

@@ -19,10 +19,11 @@ PK_INLINE double pack_patch(const pk_tiles *tiles, const double *patch, pk_side 
             has_negative |= patch[c] < 0;
         }
         side->has_negative = has_negative;
-        if (!tiles->short_series)
-            traits->tilt = PK_MOST_TILT;
-        else if (norm > 0) /* a blank patch has no weight, so its values do not matter */
-            traits->tilt = (int)pk_max(traits->tilt, pk_tilt(length, patch, norm));
+        if (tiles->series && norm > 0) { /* a blank patch has no weight, so any series serves */
+            const int tilt = pk_tilt(length, patch, norm);
+            traits->least_tilt = (int)pk_min(traits->least_tilt, tilt);
+            traits->most_tilt = (int)pk_max(traits->most_tilt, tilt);
+        }
         return norm;
     }
     const double origin = kernel->origin;
@@ -52,7 +53,7 @@ void PK_IN_VARIANT(pk_set_left)(pk_tiles *tiles, const pk_groups *patches)
         real *out = (real *)left_panel(tiles, i) + i % PANEL;
         pk_traits *traits = &tiles->left.traits[i / PANEL];
         if (i % PANEL == 0)
-            *traits = (pk_traits){0};
+            *traits = PK_NO_TRAITS;
         if (i < patches->count) {
             tiles->left_weights[i] = (patches->weights ? patches->weights[i] : 1) *
                                      pack_patch(tiles, patches->values + i * length, &tiles->left,
@@ -75,8 +76,9 @@ void PK_IN_VARIANT(pk_set_right)(pk_tiles *tiles, const pk_groups *patches)
     for (int64_t j = 0, group = 0; j < patches->count; j++) {
         while ((patches->starts ? patches->starts[group + 1] : group + 1) <= j)
             group++;
-        pk_traits *traits = &right->traits[right->count];
-        *traits = (pk_traits){0};
+        pk_traits *traits = right_traits(tiles, right->count);
+        if (right->count % BLOCK_COLUMNS == 0)
+            *traits = PK_NO_TRAITS;
         const double weight =
             (patches->weights ? patches->weights[j] : 1) *
             pack_patch(tiles, patches->values + j * tiles->kernel->length, right, right->count,

@@ -22,6 +22,12 @@ typedef enum measure { PRODUCT, GAP, DISTANCE } measure;
 /* A block takes half the registers, and leaves the rest for mapping it. */
 enum { BLOCK_COLUMNS = REGISTERS / 2 / PANEL_VECTORS };
 
+/* Those of the block that holds this right patch. */
+PK_INLINE pk_traits *right_traits(const pk_tiles *tiles, int64_t index)
+{
+    return &tiles->right.traits[(uint64_t)index / BLOCK_COLUMNS];
+}
+
 /* Measures a panel against `columns` patches from `right` on, in registers. Products leave out the
  * values that lie outside `support`. */
 PK_INLINE void measure_block(const pk_tiles *tiles, measure what, const real *left,

@@ -154,6 +154,9 @@ PK_INLINE vec vec_over_sqrt(vec top, vec value)
 /* What scaled_sqrt leaves out, for callers to fold into their constants. */
 #define ROOT_SCALE (VECTOR_BYTES == 64 ? 0.375 : 1)
 
+/* The multiply-adds whose place it takes. */
+enum { ROOT_COST = VECTOR_BYTES == 64 ? 8 : 0 };
+
 /* sqrt(value) / ROOT_SCALE, for values above 0. At 512 bits it takes the same series up to e^2, as
  * a square plus a constant. Its linear term makes up for three quarters of the cubic one, which
  * leaves a relative error of 1.4e-13. */

@@ -84,7 +84,7 @@ PK_INLINE void map_to_pulls(const slope_task *task, formula kind, int64_t first,
                             real *products, int64_t stride, vec *stretches)
 {
     const pk_tiles *tiles = task->tiles;
-    const panel left = panel_at(tiles, first, PK_ANY_TRAITS);
+    const panel left = panel_at(tiles, first);
     const real gamma = tiles->kernel->gamma;
     real shares[PANEL] = {0};
     for (int64_t j = right.first; j < right.first + right.count; j++, products += stride) {

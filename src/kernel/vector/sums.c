@@ -1,42 +1,8 @@
 /* Pooled sums of kernel values. A block of inner products is computed, mapped and added in
  * registers, and never stored; only for long patches do the products come from BLAS. */
 #include "base/blas.h"
-#include "kernel/vector/formulas.h"
+#include "kernel/vector/strip.h"
 #include "kernel/vector/variant.h"
-
-/* The panel that starts at left patch `first`, against a range of right patches. */
-typedef struct strip {
-    int64_t first;
-    pk_range right;
-    const real *products; /* from BLAS only, in columns `rows` apart */
-    int64_t rows;
-    double *out;
-    int64_t stride;
-} strip;
-
-/* The sums for one group that have not reached `out` yet. */
-typedef struct run {
-    int64_t group;
-    double weight; /* of its right patches */
-    vec sums[PANEL_VECTORS];
-} run;
-
-PK_INLINE void end_run(const pk_tiles *tiles, formula kind, const strip *at, const run *self)
-{
-    real lanes[PANEL];
-    EACH_VECTOR (v)
-        store(lanes + v * LANES, whole_sum(kind, self->sums[v], (real)self->weight));
-    const double *restrict weights = tiles->left_weights + at->first;
-    double *restrict out = at->out + at->first + self->group * at->stride;
-    if (at->first + PANEL <= tiles->left.count) {
-#pragma omp simd
-        for (int i = 0; i < PANEL; i++)
-            out[i] += weights[i] * lanes[i];
-    } else {
-        for (int i = 0; i < tiles->left.count - at->first; i++)
-            out[i] += weights[i] * lanes[i];
-    }
-}
 
 PK_INLINE void add_column(panel left, formula kind, const strip *at, int64_t j, const vec *measures,
                           run *self)
@@ -48,28 +14,22 @@ PK_INLINE void add_column(panel left, formula kind, const strip *at, int64_t j, 
     }
     column mapped;
     map_column(kind, left, j, measures, &mapped);
-    const real weight = ((const real *)tiles->right_weights)[j];
-    self->weight += weight;
-    EACH_VECTOR (v)
-        self->sums[v] += weight * mapped.values[v];
+    add_values(((const real *)tiles->right_weights)[j], mapped.values, self);
 }
 
 PK_INLINE void add_block(panel left, formula kind, const strip *at, int64_t first, int columns,
                          run *self)
 {
-    uint64_t support = 0;
-    EACH (j, columns)
-        support |= left.tiles->right.traits[first + j].support;
     vec block[BLOCK_COLUMNS][PANEL_VECTORS];
     measure_block(left.tiles, measure_of(kind), left.patches, right_patch(left.tiles, first),
-                  columns, support & left.traits.support, block);
+                  columns, left.traits.support & right_traits(left.tiles, first)->support, block);
     EACH (j, columns)
         add_column(left, kind, at, first + j, block[j], self);
 }
 
 PK_INLINE void add_strip_by(const pk_tiles *tiles, formula kind, const strip *at)
 {
-    const panel left = panel_at(tiles, at->first, tiles->left.traits[at->first / PANEL]);
+    const panel left = panel_at(tiles, at->first);
     const int64_t end = at->right.first + at->right.count;
     int64_t j = at->right.first;
     run self = {.group = tiles->right_groups[j]};
@@ -134,6 +94,19 @@ static bool panel_is_blank(const pk_tiles *tiles, int64_t first)
     return true;
 }
 
+static void add_by_short_series(const pk_tiles *tiles, strip at)
+{
+    int64_t left_out[PK_RIGHT_TILE / BLOCK_COLUMNS + 1];
+    int64_t count = PK_IN_VARIANT(pk_add_blocks)(tiles, &at, left_out);
+    const int64_t end = at.right.first + at.right.count, rest = at.right.count % BLOCK_COLUMNS;
+    if (rest > 0)
+        left_out[count++] = end - rest;
+    for (int64_t i = 0; i < count; i++) {
+        at.right = (pk_range){left_out[i], pk_min(BLOCK_COLUMNS, end - left_out[i])};
+        add_ntk_of_acute(tiles, &at);
+    }
+}
+
 static void sum_in_registers(const pk_tiles *tiles, formula kind, double *out, int64_t stride)
 {
     for (int64_t i = 0; i < tiles->left.count; i += PANEL) {
@@ -142,7 +115,10 @@ static void sum_in_registers(const pk_tiles *tiles, formula kind, double *out, i
         strip at = {.first = i, .out = out, .stride = stride};
         for (int64_t j = 0; j < tiles->right.count; j += PK_RIGHT_TILE) {
             at.right = (pk_range){j, pk_min(PK_RIGHT_TILE, tiles->right.count - j)};
-            add_strip[kind](tiles, &at);
+            if (!PK_SINGLE && kind == NTK_OF_ACUTE && tiles->series)
+                add_by_short_series(tiles, at);
+            else
+                add_strip[kind](tiles, &at);
         }
     }
 }
