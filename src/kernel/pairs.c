@@ -8,9 +8,6 @@
 
 #include <string.h>
 
-/* In a smaller window, looking for distinct patches costs more than it saves. */
-enum { WORTH_MERGING = 100 };
-
 struct pk_pairs {
     const pk_design *design;
     pk_patches *rows, *columns;
@@ -45,7 +42,7 @@ static int64_t left_capacity(const pk_design *design)
 
 static bool merges(const pk_design *design)
 {
-    return pk_window_area(&design->pooling) >= WORTH_MERGING;
+    return pk_window_area(&design->pooling) >= PK_WORTH_MERGING;
 }
 
 static int64_t rows_at_once(const pk_design *design)

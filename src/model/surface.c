@@ -5,6 +5,7 @@
 #include "kernel/tiles.h"
 #include "model/expansion.h"
 #include "patch/cutter.h"
+#include "patch/distinct.h"
 
 #include <string.h>
 
@@ -21,6 +22,7 @@ struct pk_surface {
     double *block_weights;    /* of the view's patches */
     double *patches, *slopes; /* q x P for each point */
     pk_groups region;         /* the patches in one region, a group for each point */
+    pk_distinct *distinct_block, *distinct_region; /* NULL unless `merges` */
     double *region_slopes;
     double *sums; /* left patches x points: kernel sums, and then their shares in the mixes */
 };
@@ -44,6 +46,12 @@ static int64_t left_capacity(const pk_model *model)
                : inputs_in_block(model) * pk_window_area(&model->design.pooling);
 }
 
+static bool merges(const pk_model *model)
+{
+    return !pk_model_has_features(model) &&
+           pk_window_area(&model->design.pooling) >= PK_WORTH_MERGING;
+}
+
 static int64_t patch_values(const pk_model *model)
 {
     return pk_patch_count(&model->design.geometry) * model->design.kernel.length;
@@ -58,6 +66,7 @@ double pk_surface_memory(const pk_model *model, int64_t capacity)
                             left * (capacity + model->outputs);
     return 8 * (double)doubles + pk_expansion_memory(model) +
            pk_tiles_memory(&kernel, left, right) +
+           (merges(model) ? pk_distinct_memory(kernel.length, left + right) : 0) +
            pk_cutter_memory(&design->geometry, &design->preprocess) +
            (pk_model_has_features(model) ? 0 : pk_patches_memory(&design->geometry, left));
 }
@@ -87,6 +96,11 @@ static void reserve(pk_surface *self, int64_t capacity, pk_error *error)
     self->region.starts = pk_alloc(capacity + 1, sizeof(int64_t), error);
     self->region_slopes = pk_doubles(right * self->kernel.length, error);
     self->sums = pk_doubles(left * capacity, error);
+    if (merges(model)) {
+        const bool up_to_scale = pk_kernel_kind_of(&self->kernel)->homogeneous;
+        self->distinct_block = pk_distinct_create(self->kernel.length, up_to_scale, left, error);
+        self->distinct_region = pk_distinct_create(self->kernel.length, up_to_scale, right, error);
+    }
     if (!pk_model_has_features(model)) {
         self->view = pk_design_view(design, &model->train, left, error);
         self->block_weights = pk_doubles(left * model->outputs, error);
@@ -120,6 +134,8 @@ void pk_surface_destroy(pk_surface *surface)
     pk_cutter_destroy(surface->cutter);
     pk_tiles_destroy(surface->tiles);
     pk_patches_destroy(surface->view);
+    pk_distinct_destroy(surface->distinct_block);
+    pk_distinct_destroy(surface->distinct_region);
     free(surface->block_weights);
     free(surface->patches);
     free(surface->slopes);
@@ -149,26 +165,66 @@ static void select_region(pk_surface *self, pk_region region, int64_t count)
         self->region.starts[point] = point * region.rows.count * region.columns.count;
     self->region.group_count = count;
     self->region.count = self->region.starts[count];
+    if (self->distinct_region)
+        pk_distinct_by_group(self->distinct_region, &self->region);
+}
+
+/* Repeats share their slope, and so do the multiples that a homogeneous kernel merges. */
+static void add_region_slopes(pk_surface *self, pk_region region, int64_t count)
+{
+    const int64_t length = self->kernel.length;
+    for (int64_t row = 0, patch = 0; row < count * region.rows.count; row++) {
+        double *slopes = self->slopes + start_of_row(self, region, row);
+        for (int64_t x = 0; x < region.columns.count; x++, patch++) {
+            const int64_t place =
+                self->distinct_region ? self->distinct_region->places[patch] : patch;
+            for (int64_t c = 0; c < length; c++)
+                slopes[x * length + c] += self->region_slopes[place * length + c];
+        }
+    }
 }
 
 /* Adds the part of the selected region and the tiles' `left` patches, with their weights. */
 static void add_terms(pk_surface *self, const request *wanted, pk_region region, int64_t left,
                       const double *weights)
 {
-    const int64_t outputs = self->model->outputs, run = region.columns.count * self->kernel.length;
-    pk_tiles_sum(self->tiles, &self->region, self->sums, left);
+    const int64_t outputs = self->model->outputs;
+    const pk_groups *right = self->distinct_region ? &self->distinct_region->kept : &self->region;
+    pk_tiles_sum(self->tiles, right, self->sums, left);
     pk_dgemm('T', 'N', outputs, wanted->count, left, 1, weights, left, self->sums, left, 1,
              wanted->scores, outputs);
     if (!wanted->mixes)
         return;
     pk_dgemm('N', 'N', left, wanted->count, outputs, 1, weights, left, wanted->mixes, outputs, 0,
              self->sums, left);
-    pk_tiles_slopes(self->tiles, &self->region, self->sums, left, self->region_slopes);
-    for (int64_t row = 0; row < wanted->count * region.rows.count; row++) {
-        double *slopes = self->slopes + start_of_row(self, region, row);
-        for (int64_t i = 0; i < run; i++)
-            slopes[i] += self->region_slopes[row * run + i];
+    pk_tiles_slopes(self->tiles, right, self->sums, left, self->region_slopes);
+    add_region_slopes(self, region, wanted->count);
+}
+
+/* Makes the patches of the training inputs from `first` on the tiles' left side; returns how many
+ * that has. */
+static int64_t select_block(pk_surface *self, const pk_groups *block, int64_t first)
+{
+    const pk_distinct *distinct = self->distinct_block;
+    pk_groups left = *block;
+    if (distinct) {
+        pk_distinct_of_all(self->distinct_block, block);
+        left = distinct->kept;
+        left.weights = NULL; /* the shares go into block_weights */
     }
+    pk_tiles_set_left(self->tiles, &left);
+    memset(self->block_weights, 0, (size_t)(left.count * self->model->outputs) * sizeof(double));
+    for (int64_t k = 0; k < self->model->outputs; k++) {
+        const double *alpha = self->expansion.weights + first + k * self->model->train.count;
+        double *weights = self->block_weights + k * left.count;
+        for (int64_t i = 0; i < block->group_count; i++)
+            for (int64_t patch = block->starts[i]; patch < block->starts[i + 1]; patch++)
+                if (distinct)
+                    weights[distinct->places[patch]] += distinct->shares[patch] * alpha[i];
+                else
+                    weights[patch] = alpha[i];
+    }
+    return left.count;
 }
 
 static void add_training_inputs(pk_surface *self, const request *wanted, pk_region window)
@@ -178,14 +234,8 @@ static void add_training_inputs(pk_surface *self, const request *wanted, pk_regi
         pk_patches_clear(self->view);
         for (int64_t input = first; input < pk_min(first + most, total); input++)
             pk_patches_add(self->view, input, window);
-        const pk_groups *block = pk_patches_finish(self->view);
-        for (int64_t k = 0; k < self->model->outputs; k++)
-            for (int64_t i = 0; i < block->group_count; i++)
-                for (int64_t patch = block->starts[i]; patch < block->starts[i + 1]; patch++)
-                    self->block_weights[patch + k * block->count] =
-                        self->expansion.weights[first + i + k * total];
-        pk_tiles_set_left(self->tiles, block);
-        add_terms(self, wanted, window, block->count, self->block_weights);
+        const int64_t left = select_block(self, pk_patches_finish(self->view), first);
+        add_terms(self, wanted, window, left, self->block_weights);
     }
 }
 

@@ -106,7 +106,8 @@ static void find_firsts(pk_distinct *self, const pk_groups *source, int64_t star
         while (table[slot] >= 0 && !repeats(self, source->values, i, table[slot]))
             slot = slot + 1 < size ? slot + 1 : 0;
         self->firsts[i] = table[slot] = table[slot] >= 0 ? table[slot] : i;
-        self->shares[i] = source->weights[i] * (self->scales[i] / self->scales[table[slot]]);
+        self->shares[i] = (source->weights ? source->weights[i] : 1) *
+                          (self->scales[i] / self->scales[table[slot]]);
     }
 }
 

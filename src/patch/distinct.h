@@ -5,6 +5,9 @@
 
 #include "patch/patches.h"
 
+/* Between smaller windows, looking for distinct patches costs more than it saves. */
+enum { PK_WORTH_MERGING = 100 };
+
 /* Patch i of the source, with its weight, counts as shares[i] times kept patch places[i]. The
  * weight of a kept patch is the sum of its shares. */
 typedef struct pk_distinct {
@@ -26,7 +29,7 @@ pk_distinct *pk_distinct_create(int64_t length, bool up_to_scale, int64_t capaci
 void pk_distinct_destroy(pk_distinct *distinct);
 double pk_distinct_memory(int64_t length, int64_t capacity);
 
-/* Keeps each group to itself. The source must have starts and weights. */
+/* Keeps each group to itself. The source must have starts. */
 void pk_distinct_by_group(pk_distinct *distinct, const pk_groups *source);
 
 /* Joins all groups into one, which finds more repeats and longer rows of like patches. */

@@ -110,12 +110,23 @@ static const struct {
                {"3", "1", "2", "3"},
                {"full", "1", "global", "window"}};
 enum { WITHOUT_FACTOR, TRIANGULAR, RECTANGULAR, FORMS };
-enum { INPUTS = 5, POINTS = 2, SIZE = 8 * 9 * 2 };
+/* Large enough that a global window merges its patches. */
+enum { INPUTS = 5, POINTS = 2, HEIGHT = 12, WIDTH = 9, ROW = WIDTH * 2, SIZE = HEIGHT * ROW };
+
+/* The rows of an image repeat in threes, and its last three are halved. */
+static void make_repetitive(double *image)
+{
+    for (int i = 3 * ROW; i < SIZE; i++)
+        image[i] = image[i % (3 * ROW)] * (i < 9 * ROW ? 1 : 0.5);
+}
 
 static pk_dataset dataset_of(int64_t count, double *values)
 {
-    return (pk_dataset){
-        .count = count, .shape = {8, 9, 2}, .type = PK_F64, .values = values, .divisor = 1};
+    return (pk_dataset){.count = count,
+                        .shape = {HEIGHT, WIDTH, 2},
+                        .type = PK_F64,
+                        .values = values,
+                        .divisor = 1};
 }
 
 static pk_dmat *drawn_matrix(uint64_t key, int64_t rows, int64_t columns, double diagonal)
@@ -137,6 +148,7 @@ static pk_model drawn_model(const pk_config *config, int form, int64_t outputs)
     pk_model model = {.outputs = outputs,
                       .train = dataset_of(INPUTS, drawn(6, (int64_t)INPUTS * SIZE, -0.1, 0.1))};
     memset(model.train.values, 0, SIZE / 2 * sizeof(double));
+    make_repetitive((double *)model.train.values + SIZE);
     pk_design_init(config, model.train.shape, &model.design, &error);
     assert_succeeded(&error);
     pk_design_fit(test_world(), &model.train, 0.1, &model.design, &error);
@@ -171,6 +183,7 @@ static void check_model(const pk_model *model)
     const double h = 1e-7;
     const int64_t k = model->outputs;
     double *centres = drawn(10, VALUES, -0.1, 0.1), *directions = drawn(11, VALUES, -1, 1);
+    make_repetitive(centres);
     double points[3 * VALUES], real[3 * MOST_SCORES] = {0}, scores[MOST_SCORES], gradients[VALUES];
     const double mixes[MOST_SCORES] = {1, -2, 0.5, -1, 0, 3};
     for (int i = 0; i < 3 * VALUES; i++)
