@@ -18,6 +18,7 @@ typedef struct filler {
     struct {
         int64_t left, top; /* of the next round */
     } next;
+    int64_t strip_width;
     pk_pairs *pairs;
     double *effort; /* for each training input, the share of its patches that is not blank */
     double *box;
@@ -97,10 +98,15 @@ static void report(const pk_world *world, const filler *self, int64_t width)
                     (double)self->data->count * count);
 }
 
+static void start_strip(filler *self)
+{
+    self->next.top = self->lower ? self->next.left : 0;
+}
+
 static void run_round(pk_world *world, filler *self, pk_error *error)
 {
     const int64_t left = self->next.left,
-                  width = pk_min(pk_pairs_width(self->design), self->inputs.count - left);
+                  width = pk_min(self->strip_width, self->inputs.count - left);
     int64_t end;
     const pk_box box = {deal_rows(world, self, width, &end), {left, width}};
     report(world, self, width);
@@ -114,7 +120,18 @@ static void run_round(pk_world *world, filler *self, pk_error *error)
     self->next.top = end;
     if (end == self->train->count) {
         self->next.left += width;
-        self->next.top = self->lower ? self->next.left : 0;
+        start_strip(self);
+    }
+}
+
+/* The rows above `top` are done only as wide as the strips of the build that saved them. */
+static void keep_place(pk_world *world, filler *self, pk_error *error)
+{
+    pk_keep(world, "gram.next", &self->next, sizeof self->next, error);
+    pk_keep(world, "gram.strip_width", &self->strip_width, sizeof self->strip_width, error);
+    if (self->strip_width != pk_pairs_width(self->design)) {
+        self->strip_width = pk_pairs_width(self->design);
+        start_strip(self);
     }
 }
 
@@ -126,7 +143,7 @@ static pk_status fill(pk_world *world, filler *self, pk_error *error)
     self->effort = pk_doubles(count, error);
     self->box = pk_doubles(tallest_box(self->design, count) * pk_pairs_width(self->design), error);
     measure_effort(world, self, error);
-    pk_keep(world, "gram.next", &self->next, sizeof self->next, error);
+    keep_place(world, self, error);
     pk_keep_matrix(world, "gram.matrix", self->gram, error);
     while (pk_ok(error) && self->next.left < self->inputs.count) {
         run_round(world, self, error);

@@ -1,9 +1,12 @@
 """Every build predicts from the artifacts of every release; see tests/artifacts/write.py."""
 
+import shutil
+
 import h5py
 import pytest
 
 from driver import ROOT, Artifact, relative_error
+from faults import Job, problem
 
 RELEASES = sorted(path.parent for path in (ROOT / "tests/artifacts").glob("*/inputs.npy"))
 
@@ -19,3 +22,13 @@ def test_a_released_artifact_gives_the_results_that_it_stored(pk, release, metho
     assert {"scores", "predictions"} < set(names)
     for name in names:
         assert relative_error(result[f"test/{name}"], model[f"test/{name}"]) < 1e-10, name
+
+
+def test_a_checkpoint_from_a_build_with_narrower_strips_resumes(pk):
+    """It stopped in the middle of a strip of H that was 32 columns wide."""
+    job = Job(pk, problem(count=40, test_count=2, shape=(28, 28))
+              | {"factor.method": "none", "output.save": "gram"})
+    shutil.copy(ROOT / "tests/artifacts/narrow-strips.checkpoint", job.file(".checkpoint"))
+    outcome = job.call()
+    assert "resuming" in outcome.stderr
+    job.check_finished(outcome)
